@@ -1,0 +1,1 @@
+"""The benchmark: dlr beside its peers, from Parquet on disk to a fitted model."""

@@ -1,0 +1,125 @@
+"""The peers' shared encoder: Parquet to arrays, as fast as Arrow and NumPy allow.
+
+Work is split by column over all cores (both libraries release the GIL), and each column is
+dropped once it is encoded, so the raw table is never in memory as a whole.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import DTypeLike, NDArray
+from scipy.sparse import csr_matrix
+
+from bench.datasets import TARGET
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+BINS = 32  # dlr's default
+EDGE_SAMPLE = 200_000  # rows: enough to place each edge within about 0.1% of its quantile
+STRIP_ROWS = 4096  # columns are interleaved into rows a strip at a time, to stay in cache
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Floats = NDArray[np.floating]
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A one-hot term: the level of each row, and how many levels there are."""
+
+    codes: NDArray[np.int32]
+    levels: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """A folder of Parquet files, and whether its numbers are to be binned or used as they are."""
+
+    folder: Path
+    binned: bool
+
+    def target(self, dtype: DTypeLike) -> Floats:
+        return np.asarray(self._read(TARGET).to_numpy(), dtype)
+
+    def terms(self) -> list[Coded]:
+        return _on_all_cores(self._term, self._features())
+
+    def numbers(self, dtype: DTypeLike) -> Floats:
+        """The columns as they are, in column-major order, which needs no transposing."""
+        names = self._features()
+        rows = sum(pq.read_metadata(path).num_rows for path in self._files())
+        matrix = np.empty((rows, len(names)), dtype, order="F")
+
+        def fill(index: int) -> None:
+            chunks = [chunk.to_numpy() for chunk in self._read(names[index]).chunks]
+            np.concatenate(chunks, out=matrix[:, index])
+
+        _on_all_cores(fill, range(len(names)))
+        return matrix
+
+    def matrix(self, dtype: DTypeLike) -> csr_matrix | Floats:
+        """The model's columns, in the forms that scikit-learn and its imitators take."""
+        return _one_hot(self.terms(), dtype) if self.binned else self.numbers(dtype)
+
+    def _term(self, name: str) -> Coded:
+        column = self._read(name)
+        if pa.types.is_dictionary(column.type):
+            merged = column.combine_chunks()  # which also unifies the files' dictionaries
+            return Coded(merged.indices.to_numpy(), len(merged.dictionary))
+        return _bin(column.to_numpy())
+
+    def _read(self, name: str) -> pa.ChunkedArray:
+        # Text arrives as Parquet's own dictionaries, so most strings are never materialised.
+        chunks = []
+        for path in self._files():
+            with pq.ParquetFile(path, read_dictionary=[name]) as file:
+                chunks += file.read([name], use_threads=False).column(0).chunks
+        return pa.chunked_array(chunks)
+
+    def _features(self) -> list[str]:
+        return [name for name in pq.read_schema(self._files()[0]).names if name != TARGET]
+
+    def _files(self) -> list[Path]:
+        return sorted(self.folder.glob("*.parquet"))
+
+
+def _bin(values: NDArray[np.number]) -> Coded:
+    sample = values[:: max(1, len(values) // EDGE_SAMPLE)]
+    quantiles = np.nanquantile(sample, np.arange(1, BINS) / BINS, method="lower")
+    edges = np.unique(quantiles).astype(values.dtype)
+    if np.isnan(values).any():
+        edges = np.append(edges, values.dtype.type("nan"))  # sorts last: a bin for missing values
+    return Coded(np.searchsorted(edges, values, side="right").astype(np.int32), len(edges) + 1)
+
+
+def _one_hot(terms: list[Coded], dtype: DTypeLike) -> csr_matrix:
+    """Every row has one entry for each term, so CSR can be laid out with no sorting."""
+    rows, width = len(terms[0].codes), len(terms)
+    starts = np.cumsum([0, *(term.levels for term in terms)], dtype=np.int32)
+    indices = np.empty((rows, width), np.int32)
+
+    def fill(first: int) -> None:
+        strip = slice(first, first + STRIP_ROWS)
+        codes = np.stack([term.codes[strip] for term in terms])
+        np.add(codes.T, starts[:-1], out=indices[strip])
+
+    _on_all_cores(fill, range(0, rows, STRIP_ROWS))
+    row_starts = np.arange(0, indices.size + 1, width)
+    matrix = csr_matrix(
+        (np.ones(indices.size, dtype), indices.ravel(), row_starts), shape=(rows, starts[-1])
+    )
+    matrix.has_canonical_format = True  # spares the peer a scan to find that out
+    return matrix
+
+
+def _on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    with ThreadPoolExecutor(CORES) as pool:
+        results = list(pool.map(function, items))
+    pa.default_memory_pool().release_unused()  # or Arrow's spare pages count towards the peak
+    return results

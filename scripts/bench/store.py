@@ -1,0 +1,60 @@
+"""Keep generated data sets on disk, so that each is drawn once."""
+
+import hashlib
+import math
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bench import generate
+from bench.datasets import TARGET, Dataset
+
+
+def materialise(dataset: Dataset, cache: Path) -> Path:
+    """The folder that holds the data set's Parquet files, written now if need be."""
+    folder = cache / f"{dataset.name}-{dataset.rows}-{_fingerprint(dataset)}"
+    if not folder.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        # Renamed into place, so that an interrupted run leaves no half of a data set to be timed.
+        with tempfile.TemporaryDirectory(dir=cache, prefix=".partial-") as scratch:
+            draft = Path(scratch, folder.name)
+            # In another process, because Linux starts a child's peak memory at its parent's.
+            with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+                pool.submit(_write, dataset, draft).result()
+            draft.rename(folder)
+    return folder
+
+
+def preload(folder: Path) -> None:
+    """Read the files once, so that whoever runs first does not pay for a cold page cache."""
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            while file.read(2**20):
+                pass
+
+
+def _fingerprint(dataset: Dataset) -> str:
+    """Changes with the description and with the generator, so stale files are never reused."""
+    recipe = repr(dataset).encode() + Path(generate.__file__).read_bytes()
+    return hashlib.sha256(recipe).hexdigest()[:8]
+
+
+def _write(dataset: Dataset, folder: Path) -> None:
+    folder.mkdir()
+    for number, table in enumerate(_parts(dataset)):
+        pq.write_table(table, folder / f"part-{number:05d}.parquet")
+
+
+def _parts(dataset: Dataset) -> Iterator[pa.Table]:
+    size = dataset.rows_per_file
+    numbers = range(math.ceil(dataset.rows / size))
+    parts = (generate.draw_part(dataset, number) for number in numbers)
+    if not dataset.sorted_by_target:
+        return parts
+    whole = pa.concat_tables(parts).sort_by(TARGET)
+    return (whole.slice(number * size, size) for number in numbers)
