@@ -1,0 +1,1 @@
+"""Block types and their compiled products: Xβ, Xᵀr and XᵀWX."""

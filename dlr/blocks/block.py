@@ -1,0 +1,182 @@
+"""A block: some rows of the design matrix, in columns of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from dlr.arrays import Floats, Ints
+from dlr.blocks import kernels
+
+TILE = 16_384  # rows at a time, so that margins and residuals stay in the CPU's cache
+
+
+def code_type(levels: int) -> type[np.unsignedinteger[Any]]:
+    return np.uint8 if levels <= 2**8 else np.uint16 if levels <= 2**16 else np.uint32
+
+
+class Part(Protocol):
+    """Columns of one kind. `centres`, `coef` and `out` hold one value for each of them."""
+
+    @property
+    def width(self) -> int: ...
+
+    def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None: ...
+
+    def rmatvec(
+        self, centres: Floats, low: int, values: Floats, squared: bool, out: Floats
+    ) -> None: ...
+
+    def take(self, rows: Ints) -> Part: ...
+
+    def to_csr(self, centres: Floats) -> sparse.csr_array: ...
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """Terms with exactly one level a row. They need no values and no row pointers."""
+
+    codes: Ints  # (terms, rows)
+    starts: Ints  # each term's first column, and then the width
+
+    @property
+    def width(self) -> int:
+        return int(self.starts[-1])
+
+    def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
+        kernels.gather(self.codes, self.starts, low, coef, out)
+
+    def rmatvec(
+        self, centres: Floats, low: int, values: Floats, squared: bool, out: Floats
+    ) -> None:
+        kernels.scatter(self.codes, self.starts, low, values, out)
+
+    def take(self, rows: Ints) -> OneHot:
+        return OneHot(self.codes.take(rows, axis=1), self.starts)
+
+    def to_csr(self, centres: Floats) -> sparse.csr_array:
+        terms, rows = self.codes.shape
+        columns = (self.codes.T + self.starts[:-1]).ravel()
+        pointers = np.arange(rows + 1) * terms
+        return sparse.csr_array((np.ones(len(columns)), columns, pointers), (rows, self.width))
+
+
+@dataclass(frozen=True)
+class Dense:
+    """Plain numbers. They are read less their centres, and NaN as 0."""
+
+    values: Floats  # (columns, rows)
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
+        kernels.dense_gather(self.values, centres, low, coef, out)
+
+    def rmatvec(
+        self, centres: Floats, low: int, values: Floats, squared: bool, out: Floats
+    ) -> None:
+        kernels.dense_scatter(self.values, centres, low, values, squared, out)
+
+    def take(self, rows: Ints) -> Dense:
+        return Dense(self.values.take(rows, axis=1))
+
+    def centred(self, centres: Floats, rows: slice = slice(None)) -> Floats:
+        values = self.values[:, rows] - centres[:, None]
+        values[np.isnan(values)] = 0
+        return values
+
+    def to_csr(self, centres: Floats) -> sparse.csr_array:
+        return sparse.csr_array(self.centred(centres).T)
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """Any number of values a row. Never centred."""
+
+    matrix: sparse.csr_array
+
+    @property
+    def width(self) -> int:
+        return int(self.matrix.shape[1])
+
+    def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
+        out += self.matrix @ coef
+
+    def rmatvec(
+        self, centres: Floats, low: int, values: Floats, squared: bool, out: Floats
+    ) -> None:
+        out += values @ (self.matrix.power(2) if squared else self.matrix)
+
+    def take(self, rows: Ints) -> Sparse:
+        return Sparse(self.matrix[rows])
+
+    def to_csr(self, centres: Floats) -> sparse.csr_array:
+        return self.matrix
+
+
+@dataclass(frozen=True)
+class Block:
+    """Parts side by side, after a first column of ones for the intercept."""
+
+    rows: int
+    parts: tuple[Part, ...]
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(part.width for part in self.parts)
+
+    def spans(self) -> Iterator[tuple[Part, slice]]:
+        start = 1
+        for part in self.parts:
+            yield part, slice(start, start + part.width)
+            start += part.width
+
+    def tiles(self) -> list[slice]:
+        """The runs of rows to work on. SciPy's products can only take all rows at once."""
+        whole = any(isinstance(part, Sparse) for part in self.parts)
+        size = max(self.rows, 1) if whole else TILE
+        return [slice(low, min(low + size, self.rows)) for low in range(0, self.rows, size)]
+
+    def matvec(self, centres: Floats, coef: Floats, tile: slice) -> Floats:
+        """Margins (K, rows of the tile) from coefficients (K, width)."""
+        margins = np.empty((len(coef), tile.stop - tile.start))
+        margins[:] = coef[:, :1]
+        for part, span in self.spans():
+            for slopes, out in zip(coef, margins, strict=True):
+                part.matvec(centres[span], tile.start, slopes[span], out)
+        return margins
+
+    def rmatvec(
+        self, centres: Floats, values: Floats, tile: slice, out: Floats, squared: bool = False
+    ) -> None:
+        """Add values (K, rows of the tile) times the columns, or their squares, to `out`."""
+        out[:, 0] += values.sum(axis=1)
+        for part, span in self.spans():
+            for row, sums in zip(np.ascontiguousarray(values), out, strict=True):
+                part.rmatvec(centres[span], tile.start, row, squared, sums[span])
+
+    def column_sums(self, centres: Floats, values: Floats, squared: bool = False) -> Floats:
+        """`rmatvec` over all the rows."""
+        out = np.zeros((len(values), self.width))
+        for tile in self.tiles():
+            self.rmatvec(centres, values[:, tile], tile, out, squared)
+        return out
+
+    def take(self, rows: Ints) -> Block:
+        return replace(self, rows=len(rows), parts=tuple(part.take(rows) for part in self.parts))
+
+    def to_csr(self, centres: Floats) -> sparse.csr_array:
+        ones = sparse.csr_array(np.ones((self.rows, 1)))
+        pieces = [part.to_csr(centres[span]) for part, span in self.spans()]
+        return sparse.hstack([ones, *pieces], format="csr")
+
+
+def one_hot(codes: Sequence[Ints], levels: Sequence[int]) -> OneHot:
+    stacked = np.stack(codes, dtype=code_type(max(levels)), casting="unsafe")
+    return OneHot(stacked, np.cumsum([0, *levels]))

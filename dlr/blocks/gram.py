@@ -1,0 +1,93 @@
+"""XᵀWX of a block, in the model's columns."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dlr.arrays import Floats, Ints
+from dlr.blocks import kernels
+from dlr.blocks.block import Dense, OneHot, Sparse
+from dlr.blocks.rows import Rows
+
+MAX_WIDTH = 2**16 - 1  # columns are numbered in 16 bits here; such a matrix takes 34 GB
+_DENSE_TILE = 4096  # rows of centred float64 columns that stay in cache for BLAS
+
+
+def half_gram(rows: Rows, weights: Floats, width: int, panel: slice) -> Floats:
+    """Rows `panel` of matrices U, one for each row of `weights`, such that U + Uᵀ = XᵀWX.
+
+    Each pair of terms is counted once, in one triangle or the other. Adding the transpose is
+    left to the end of the pass, where it is done once.
+    """
+    height = panel.stop - panel.start
+    out = np.zeros((len(weights), height + 1, width + 1))  # the last of each takes what is unwanted
+    across = np.minimum(rows.columns, width)
+    down = np.where((across >= panel.start) & (across < panel.stop), across - panel.start, height)
+    if any(isinstance(part, Sparse) for part in rows.block.parts):
+        matrix = rows.to_csr(width)
+        left = matrix[:, panel].T.tocsr()
+        for weight, half in zip(weights, out, strict=True):
+            half[:height, :width] = (left.multiply(weight / 2).tocsr() @ matrix).toarray()
+    else:
+        _add_one_hot(rows, weights, down, across, out)
+        _add_dense(rows, weights, down, across, out)
+    return out[:, :height, :width]
+
+
+def _add_one_hot(rows: Rows, weights: Floats, down: Ints, across: Ints, out: Floats) -> None:
+    """Pairs of one-hot terms, and the intercept with each of them and with itself."""
+    terms = [
+        (codes, slice(span.start + low, span.start + high))
+        for part, span in rows.block.spans()
+        if isinstance(part, OneHot)
+        for codes, low, high in zip(part.codes, part.starts, part.starts[1:], strict=False)
+    ]
+    unwanted = out.shape[1] - 1
+    placed = np.empty((len(terms), rows.block.rows), np.uint16)
+    for (codes, span), target in zip(terms, placed, strict=True):
+        across[span].astype(np.uint16).take(codes, out=target, mode="clip")
+    for t, (codes, span) in enumerate(terms):
+        if (down[span] == unwanted).all():
+            continue
+        whole = unwanted == out.shape[2] - 1
+        own = placed[t] if whole else down[span].astype(np.uint16).take(codes, mode="clip")
+        for weight, half in zip(weights, out, strict=True):
+            kernels.count_pairs(own, placed[t + 1 :], weight, half)
+            sums = np.bincount(codes, weight, minlength=span.stop - span.start)
+            np.add.at(half, (down[span], across[span]), sums / 2)
+            np.add.at(half, (down[span], across[0]), sums)
+    out[:, down[0], across[0]] += weights.sum(axis=1) / 2
+
+
+def _add_dense(rows: Rows, weights: Floats, down: Ints, across: Ints, out: Floats) -> None:
+    """Dense columns with the intercept, with the one-hot terms and with each other."""
+    block = rows.block
+    dense = [(part, span) for part, span in block.spans() if isinstance(part, Dense)]
+    own = np.array([j for _, span in dense for j in range(span.start, span.stop)], np.intp)
+    if (down[own] == out.shape[1] - 1).all():
+        return
+    sums = np.zeros((len(weights), len(own), block.width))
+    squares = np.zeros((len(weights), len(own), len(own)))
+    for low in range(0, block.rows, _DENSE_TILE):
+        tile = slice(low, low + _DENSE_TILE)
+        values = np.concatenate([part.centred(rows.centres[span], tile) for part, span in dense])
+        for weight, products, square in zip(weights, sums, squares, strict=True):
+            weighted = values * weight[tile]
+            square += weighted @ values.T
+            products[:, 0] += weighted.sum(axis=1)
+            for part, span in block.spans():
+                if isinstance(part, OneHot):
+                    for column, target in zip(weighted, products, strict=True):
+                        kernels.scatter(part.codes, part.starts, low, column, target[span])
+    sums[:, :, own] = squares / 2
+    for products, half in zip(sums, out, strict=True):
+        for row, values in zip(down[own], products, strict=True):
+            kernels.add_at(across, values, half[row])
+
+
+def symmetrise(half: Floats) -> None:
+    """U becomes U + Uᵀ in place, a strip at a time, since a second copy may not fit."""
+    for low in range(0, len(half), 256):
+        strip = half[low : low + 256, low:] + half[low:, low : low + 256].T
+        half[low : low + 256, low:] = strip
+        half[low:, low : low + 256] = strip.T

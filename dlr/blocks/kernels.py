@@ -1,0 +1,96 @@
+"""Gathers and scatters over codes and dense columns. Formulas of the model never appear here.
+
+`codes` is (terms, rows), and term t's code c stands for column `starts[t] + c`. Four terms
+share a loop, so that the row's value is loaded or stored once for all of them. Indices are
+unsigned, which spares Numba's check for negative ones.
+"""
+
+from __future__ import annotations
+
+from dlr.arrays import Floats, Ints
+from dlr.compiled import kernel
+
+
+@kernel
+def gather(codes: Ints, starts: Ints, low: int, coef: Floats, out: Floats) -> None:
+    """Add the coefficients of rows `low` and on to `out`."""
+    terms, high = len(codes), low + len(out)
+    for t in range(0, terms - 3, 4):
+        a, b = codes[t, low:high], codes[t + 1, low:high]
+        c, d = codes[t + 2, low:high], codes[t + 3, low:high]
+        p, q = coef[starts[t] :], coef[starts[t + 1] :]
+        r, s = coef[starts[t + 2] :], coef[starts[t + 3] :]
+        for i in range(len(out)):
+            out[i] += (p[a[i]] + q[b[i]]) + (r[c[i]] + s[d[i]])
+    for t in range(terms - terms % 4, terms):
+        a, p = codes[t, low:high], coef[starts[t] :]
+        for i in range(len(out)):
+            out[i] += p[a[i]]
+
+
+@kernel
+def scatter(codes: Ints, starts: Ints, low: int, values: Floats, out: Floats) -> None:
+    """Add the values of rows `low` and on to their columns of `out`."""
+    terms, high = len(codes), low + len(values)
+    for t in range(0, terms - 3, 4):
+        a, b = codes[t, low:high], codes[t + 1, low:high]
+        c, d = codes[t + 2, low:high], codes[t + 3, low:high]
+        p, q = out[starts[t] :], out[starts[t + 1] :]
+        r, s = out[starts[t + 2] :], out[starts[t + 3] :]
+        for i in range(len(values)):
+            value = values[i]
+            p[a[i]] += value
+            q[b[i]] += value
+            r[c[i]] += value
+            s[d[i]] += value
+    for t in range(terms - terms % 4, terms):
+        a, p = codes[t, low:high], out[starts[t] :]
+        for i in range(len(values)):
+            p[a[i]] += values[i]
+
+
+@kernel
+def dense_gather(dense: Floats, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
+    """Centring comes before the product, so that no digits cancel. NaN counts as the centre."""
+    for j in range(len(dense)):
+        column, centre, slope = dense[j, low : low + len(out)], centres[j], coef[j]
+        for i in range(len(out)):
+            x = column[i] - centre
+            out[i] += slope * (x if x == x else 0.0)
+
+
+@kernel
+def dense_scatter(
+    dense: Floats, centres: Floats, low: int, values: Floats, squared: bool, out: Floats
+) -> None:
+    for j in range(len(dense)):
+        column, centre, total = dense[j, low : low + len(values)], centres[j], 0.0
+        for i in range(len(values)):
+            x = column[i] - centre
+            x = x if x == x else 0.0
+            total += values[i] * (x * x if squared else x)
+        out[j] += total
+
+
+@kernel
+def add_at(columns: Ints, values: Floats, out: Floats) -> None:
+    for i in range(len(columns)):
+        out[columns[i]] += values[i]
+
+
+@kernel
+def count_pairs(down: Ints, across: Ints, weights: Floats, out: Floats) -> None:
+    """out[down[i], across[t, i]] += weights[i], for every row i and term t."""
+    terms = len(across)
+    for t in range(0, terms - 3, 4):
+        a, b, c, d = across[t], across[t + 1], across[t + 2], across[t + 3]
+        for i in range(len(weights)):
+            row, weight = down[i], weights[i]
+            out[row, a[i]] += weight
+            out[row, b[i]] += weight
+            out[row, c[i]] += weight
+            out[row, d[i]] += weight
+    for t in range(terms - terms % 4, terms):
+        a = across[t]
+        for i in range(len(weights)):
+            out[down[i], a[i]] += weights[i]

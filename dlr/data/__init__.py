@@ -1,0 +1,1 @@
+"""Sources of rows: their files, one schema, fragments, and Arrow batches."""

@@ -1,0 +1,187 @@
+"""Fragments: recipes for reading runs of rows, cut by the data alone and never by the machine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from dlr.data.schema import Schema, kind, plain
+from dlr.data.where import Filter
+from dlr.errors import InputError, first_line
+
+FRAGMENT_ROWS = 2**18  # enough to dwarf the fixed cost of a block; small enough to share out
+_BLOCK_BYTES = 96 << 20  # of decoded columns
+ROW_NUMBER = "\0row"  # a column that every source has, and no file can
+
+
+class Piece(Protocol):
+    """Rows that lie together in one file or frame. Its text is the name that errors use."""
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def partition(self) -> tuple[tuple[str, str | None], ...]: ...
+
+    def joined(self, other: Any) -> Piece | None:
+        """One piece for both, if the other follows on directly."""
+
+    def read(self, columns: Sequence[str], batch_rows: int, coded: Sequence[str]) -> Iterator[Any]:
+        """Batches with those of the columns that it has."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a scan reads of each fragment."""
+
+    columns: Schema
+    where: Filter | None = None
+    filtered: Schema = field(default_factory=dict)  # the columns that the filter needs
+    coded: tuple[str, ...] = ()  # text to read as a dictionary
+    row_bytes: float = 8
+
+    @property
+    def block_rows(self) -> int:
+        return int(np.clip(_BLOCK_BYTES // self.row_bytes, 256, FRAGMENT_ROWS))
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: pa.Table
+    first: int  # the number of its first row among those that pass the filter
+    origins: tuple[tuple[str, int], ...]  # each file, with its number of rows here
+
+    def origin(self, row: int) -> str:
+        ends = np.cumsum([rows for _, rows in self.origins])
+        return self.origins[min(int(np.searchsorted(ends, row, "right")), len(ends) - 1)][0]
+
+
+@dataclass(frozen=True)
+class Fragment:
+    pieces: tuple[Piece, ...]
+    rows: int  # that pass the filter; negative until they are counted
+    first: int = 0
+
+    def sizes(self, reading: Reading) -> list[int]:
+        """The rows of each of its blocks."""
+        blocks = max(1, -(-self.rows // reading.block_rows))
+        size = -(-self.rows // blocks)
+        return [min(size, max(0, self.rows - i * size)) for i in range(blocks)]
+
+    def count(self, reading: Reading) -> int:
+        return sum(table.num_rows for _, table in self._tables(reading, reading.block_rows))
+
+    def batches(self, reading: Reading) -> Iterator[Batch]:
+        sizes, first = self.sizes(reading), self.first
+        tables = self._tables(reading, max(sizes[0], reading.block_rows // 2))
+        origin, rest = "", pa.table({})
+        for number, size in enumerate(sizes, 1):
+            taken, origins, wanted = [], [], size
+            while wanted:
+                while not rest.num_rows:
+                    origin, rest = next(tables, ("", None))
+                    if rest is None:
+                        raise InputError(f"{self.pieces[0]}: its rows changed between two reads")
+                taken.append(rest.slice(0, wanted))
+                rest = rest.slice(taken[-1].num_rows)
+                origins.append((origin, taken[-1].num_rows))
+                wanted -= taken[-1].num_rows
+            # Running the reader to its end lets it check that the file has not changed.
+            if number == len(sizes) and rest.num_rows + sum(t.num_rows for _, t in tables):
+                raise InputError(f"{self.pieces[0]}: its rows changed between two reads")
+            yield Batch(_concatenated(taken, reading), first, tuple(origins))
+            first += size
+
+    def _tables(self, reading: Reading, batch_rows: int) -> Iterator[tuple[str, pa.Table]]:
+        wanted = reading.columns | reading.filtered
+        for piece in self.pieces:
+            start, name = piece.start, str(piece)
+            for batch in piece.read(list(wanted), batch_rows, reading.coded):
+                table = conformed(batch, wanted, dict(piece.partition), start, name)
+                start += table.num_rows
+                if reading.where is not None:
+                    table = table.filter(reading.where.mask(table))
+                yield name, table
+
+
+def conformed(
+    batch: Any, wanted: Schema, partition: Mapping[str, str | None], start: int, origin: str
+) -> pa.Table:
+    """The wanted columns of a batch, in the source's types. One that it lacks is all null."""
+    present = dict(zip(batch.schema.names, batch.columns, strict=True))
+    arrays = {}
+    for name, type_ in wanted.items():
+        array = present[name] if name in present else _struct_field(present, name)
+        try:
+            if name == ROW_NUMBER:
+                array = pa.array(np.arange(start, start + batch.num_rows))
+            elif array is None:
+                value = pa.scalar(partition.get(name)).cast(type_)
+                array = pa.repeat(value, batch.num_rows)
+            elif array.null_count == len(array) and array.type != type_:
+                array = pa.nulls(len(array), type_)
+            elif array.type != type_ and not _is_coded_text(array.type, type_):
+                if pa.types.is_dictionary(array.type):  # Arrow can't decode string views
+                    array = array.cast(pa.dictionary(pa.int32(), plain(array.type)))
+                array = array.cast(type_)
+        except pa.ArrowException as error:
+            cause = f"can't be read as {type_}, like the other files: {first_line(error)}"
+            raise InputError(f'{origin}: column "{name}" {cause}') from error
+        arrays[name] = array
+    return pa.table(arrays or {ROW_NUMBER: pa.nulls(batch.num_rows)})
+
+
+def _is_coded_text(found: pa.DataType, wanted: pa.DataType) -> bool:
+    return kind(wanted) == "text" and found == pa.dictionary(pa.int32(), wanted)
+
+
+def _struct_field(columns: Mapping[str, Any], name: str) -> Any:
+    for parent, array in columns.items():
+        if name.startswith(parent + ".") and pa.types.is_struct(array.type):
+            names = [f"{parent}.{child.name}" for child in array.type]
+            children = dict(zip(names, array.flatten(), strict=True))
+            return children[name] if name in children else _struct_field(children, name)
+    return None
+
+
+def _concatenated(tables: list[pa.Table], reading: Reading) -> pa.Table:
+    if not tables:
+        return pa.schema(reading.columns).empty_table()
+    if any(table.schema != tables[0].schema for table in tables):  # dictionaries in some only
+        schema = pa.schema((f.name, plain(f.type)) for f in tables[0].schema)
+        tables = [table.cast(schema) for table in tables]
+    return pa.concat_tables(tables)
+
+
+def cut(pieces: Iterable[Piece], by_partition: bool = False) -> list[Fragment]:
+    """Gather small pieces. With `by_partition`, one partition's cuts don't depend on another's."""
+    runs: list[list[Piece]] = []
+    rows = 0
+    for piece in pieces:
+        apart = by_partition and runs and piece.partition != runs[-1][-1].partition
+        if not runs or apart or rows + piece.rows > FRAGMENT_ROWS:
+            runs.append([piece])
+            rows = 0
+        elif both := runs[-1][-1].joined(piece):
+            runs[-1][-1] = both
+        else:
+            runs[-1].append(piece)
+        rows += piece.rows
+    return numbered(Fragment(tuple(run), sum(p.rows for p in run)) for run in runs)
+
+
+def numbered(fragments: Iterable[Fragment]) -> list[Fragment]:
+    """Those that have rows, each with the number of its first."""
+    result, first = [], 0
+    for fragment in fragments:
+        if fragment.rows:
+            result.append(replace(fragment, first=first))
+            first += fragment.rows
+    return result

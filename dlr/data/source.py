@@ -1,0 +1,222 @@
+"""The plan: from whatever the user passes to one schema and a list of fragments."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dlr.data import frames, parquet, text
+from dlr.data.fragments import FRAGMENT_ROWS, ROW_NUMBER, Fragment, Piece, Reading, cut
+from dlr.data.listing import File, list_files
+from dlr.data.schema import Schema, columns_of, partition_type, unify
+from dlr.data.storage import Location, locate
+from dlr.data.where import Filter
+from dlr.errors import InputError, closest
+
+MAX_COLUMNS = 50_000
+_REMOTE_READERS = 16  # footers are small, so the wait is all latency
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    schema: Schema
+    fragments: list[Fragment]
+    where: Filter | None = None
+    counted: bool = True  # whether the fragments' rows allow for the filter
+    files: Sequence[File] = ()
+    digest: str = ""  # of the footers, so it is the same wherever the files lie
+    sizes: dict[str, float] = field(default_factory=dict)  # bytes a row
+    coded: Sequence[str] = ()
+    conflicts: dict[str, str] = field(default_factory=dict)  # why a column can't be read
+    absences: dict[str, str] = field(default_factory=dict)  # a note, if some files lack it
+
+    @property
+    def rows(self) -> int:
+        return sum(fragment.rows for fragment in self.fragments)
+
+    @property
+    def extent(self) -> int:
+        """The rows that the filter chooses from."""
+        return max(self.rows, sum(piece.rows for f in self.fragments for piece in f.pieces))
+
+    def type_of(self, name: str) -> pa.DataType:
+        if name == ROW_NUMBER:
+            return pa.int64()
+        if name not in self.schema:
+            raise InputError(f'{self.name}: no column "{name}"; {closest(name, self.schema)}')
+        if name in self.conflicts:
+            raise InputError(self.conflicts[name])
+        return self.schema[name]
+
+    def reading(self, columns: Iterable[str]) -> Reading:
+        wanted = {name: self.type_of(name) for name in columns}
+        filtered = {name: self.type_of(name) for name in (self.where.columns if self.where else ())}
+        return Reading(
+            wanted,
+            self.where,
+            filtered,
+            tuple(name for name in self.coded if name in wanted),
+            max(8, sum(max(8, self.sizes.get(name, 0)) for name in wanted | filtered)),
+        )
+
+    def notes(self, columns: Iterable[str]) -> list[str]:
+        return [self.absences[name] for name in dict.fromkeys(columns) if name in self.absences]
+
+
+def is_paths(data: object) -> bool:
+    items = data if isinstance(data, list | tuple) and data else [data]
+    return all(isinstance(item, str | os.PathLike | Location) for item in items)
+
+
+def open_source(
+    data: Any, where: Filter | None, scratch: Callable[[], Path], by_partition: bool = False
+) -> Source:
+    """`scratch` gives a folder that lasts as long as the run, for copies of CSV files."""
+    if is_paths(data):
+        addresses = list(data) if isinstance(data, list | tuple) else [data]
+        source = _of_files(addresses, where, scratch, by_partition)
+    elif frames.library_of(data) == "dask":
+        source = _of_dask_frame(data)
+    elif frames.library_of(data) == "pyarrow" and hasattr(data, "get_fragments"):
+        source = _of_dataset(data)
+    else:
+        source = of_table(frames.to_table(data))
+    if len(source.schema) > MAX_COLUMNS:
+        found = f"{len(source.schema):,} columns"
+        raise InputError(f"{source.name} has {found}, past the limit of {MAX_COLUMNS:,}")
+    return replace(source, where=where, counted=source.counted and where is None)
+
+
+def of_table(table: pa.Table) -> Source:
+    rows = table.num_rows
+    size = -(-rows // max(1, -(-rows // FRAGMENT_ROWS))) or 1
+    pieces = [
+        frames.Held(table.slice(low, size), min(size, rows - low), low)
+        for low in range(0, rows, size)
+    ]
+    sizes = {f.name: c.nbytes / max(rows, 1) for f, c in zip(table.schema, table, strict=True)}
+    return Source(frames.ORIGIN, columns_of(table.schema, frames.ORIGIN), cut(pieces), sizes=sizes)
+
+
+def _of_dask_frame(frame: Any) -> Source:
+    if not hasattr(frame, "_meta_nonempty"):
+        raise InputError("a Dask array has no column names; use dlr.LogisticRegression or dlr.GLM")
+    # Its meta says only `object` for lists, dates and decimals, so a few real rows are asked for.
+    vague = any(str(dtype) == "object" for dtype in frame.dtypes)
+    schemas = [frame.head(1000, npartitions=1)] if vague else []
+    found = [columns_of(frames.to_table(f).schema, frames.ORIGIN) for f in [*schemas, frame._meta]]
+    schema = {name: pa.string() if t == pa.null() else t for name, t in found[0].items()}
+    fragments = [
+        Fragment((frames.Held(part, -1, number << 40),), -1)  # row numbers need only be distinct
+        for number, part in enumerate(frame.to_delayed())
+    ]
+    return Source(frames.ORIGIN, schema, fragments, counted=False)
+
+
+def _of_dataset(dataset: Any) -> Source:
+    kept = getattr(dataset, "_scan_options", {}).get("filter")
+    pieces, start = [], 0
+    for part in dataset._get_fragments(kept):
+        rows = part.scanner(schema=dataset.schema, filter=kept).count_rows()
+        pieces.append(frames.DatasetPart(part, dataset.schema, kept, rows, start))
+        start += rows
+    return Source(frames.ORIGIN, columns_of(dataset.schema, frames.ORIGIN), cut(pieces))
+
+
+def _of_files(
+    addresses: list[Any], where: Filter | None, scratch: Callable[[], Path], by_partition: bool
+) -> Source:
+    listed = list_files(addresses)
+    keys = dict.fromkeys(key for file in listed for key, _ in file.partition)
+    partitions = {key: partition_type(dict(f.partition).get(key) for f in listed) for key in keys}
+    passing = {
+        values: where is None or where.may_pass(_partition_ranges(values, partitions))
+        for values in {file.partition for file in listed}
+    }
+    files = [file for file in listed if passing[file.partition]]
+    # With no file to read, one footer still tells a misspelt column from an empty selection.
+    footers = _footers(files or listed[:1], where.columns if where else (), scratch)
+    schemas = {
+        str(footer.file.location): footer.schema
+        | {key: partitions[key] for key, _ in footer.file.partition if key not in footer.schema}
+        for footer in footers
+    }
+    schema, conflicts = unify(schemas)
+    largest = max(footers, key=lambda footer: max(footer.group_rows, default=0))
+    sizes, coded = parquet.column_sizes(largest) if any(largest.group_rows) else ({}, [])
+    digest = hashlib.sha256(b"".join(footer.digest for footer in footers)).hexdigest()
+    name = str(files[0].location) if len(listed) == len(files) == 1 else _name_of(addresses)
+    return Source(
+        name,
+        schema,
+        cut(_row_groups(footers if files else [], where), by_partition),
+        files=files,
+        digest=digest,
+        sizes=sizes,
+        coded=coded,
+        conflicts=conflicts,
+        absences=_absences(schemas, schema),
+    )
+
+
+def _name_of(addresses: list[Any]) -> str:
+    return str(locate(addresses[0])) + (" and the rest" if len(addresses) > 1 else "")
+
+
+def _footers(
+    files: list[File], ranged: Sequence[str], scratch: Callable[[], Path]
+) -> list[parquet.Footer]:
+    folder = scratch() if any(file.is_text for file in files) else Path()
+
+    def read(number: int) -> parquet.Footer:
+        file = files[number]
+        if not file.is_text:
+            return parquet.read_footer(file, file, ranged)
+        copy = text.parquet_copy(file, folder, number)
+        footer = parquet.read_footer(file, copy, ranged)
+        empty = dict.fromkeys(text.empty_columns(copy), pa.null())
+        return replace(footer, schema=footer.schema | empty)
+
+    remote = files[0].location.root and not files[0].is_text
+    with ThreadPoolExecutor(_REMOTE_READERS if remote else 1) as pool:
+        return list(pool.map(read, range(len(files))))
+
+
+def _partition_ranges(
+    values: tuple[tuple[str, str | None], ...], types: Schema
+) -> dict[str, pa.Array]:
+    return {key: pa.array([value] * 2, pa.string()).cast(types[key]) for key, value in values}
+
+
+def _row_groups(footers: list[parquet.Footer], where: Filter | None) -> Iterator[Piece]:
+    start = 0
+    for footer in footers:
+        for group, (rows, ends) in enumerate(zip(footer.group_rows, footer.ranges, strict=True)):
+            ranges = {}
+            for name, pair in ends.items():
+                with suppress(pa.ArrowException, TypeError, OverflowError):  # then it is just read
+                    ranges[name] = pa.array(pair, footer.schema[name])
+            if rows and (where is None or where.may_pass(ranges)):
+                yield parquet.RowGroups(footer.file, footer.stored, (group,), rows, start)
+            start += rows
+
+
+def _absences(schemas: dict[str, Schema], unified: Schema) -> dict[str, str]:
+    lacking: dict[str, list[str]] = {}
+    for origin, schema in schemas.items():
+        for name in unified.keys() - schema.keys():
+            lacking.setdefault(name, []).append(origin)
+    return {
+        name: f'column "{name}" is absent from {len(origins):,} of {len(schemas):,} files, '
+        f"such as {Path(origins[0]).name}, and counts as missing there"
+        for name, origins in lacking.items()
+    }
