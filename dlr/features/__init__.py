@@ -1,0 +1,1 @@
+"""Terms, and how each kind is summarised, merged and encoded."""

@@ -1,0 +1,138 @@
+"""What the blocks hold, taken together: level counts, moments of numbers, the target's mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dlr.arrays import Floats
+from dlr.blocks.block import Block, Dense
+from dlr.blocks.rows import or_ones, product
+from dlr.errors import InputError, size_text
+from dlr.features.encoder import Emphasis, Encoded
+from dlr.features.tally import Tally
+from dlr.features.term import Term
+
+_LEAST_CAPACITY = 2**18
+_MERGE_FACTOR = 6  # merging holds both sides, their concatenation, a hash table and the result
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted means and squared deviations, merged without the loss of digits of raw sums."""
+
+    weight: Floats
+    mean: Floats
+    squares: Floats
+
+    def __add__(self, other: Moments) -> Moments:
+        weight = self.weight + other.weight
+        share = np.divide(other.weight, weight, out=np.zeros_like(weight), where=weight > 0)
+        shift = other.mean - self.mean
+        squares = self.squares + other.squares + shift**2 * self.weight * share
+        return Moments(weight, self.mean + shift * share, squares)
+
+    @staticmethod
+    def of(values: Floats, weights: Floats) -> Moments:
+        """Of each row of `values`, over its entries that are not NaN."""
+        block, origin = Block(len(weights), (Dense(values),)), np.zeros(1 + len(values))
+        weight = np.full(len(values), weights.sum())
+        for j, column in enumerate(values if len(weights) else ()):
+            if np.isnan(column.max()):
+                present = ~np.isnan(column)
+                weight[j], column = weights[present].sum(), column[present]
+            origin[1 + j] = column[0] if len(column) else 0  # so that a constant's mean is exact
+        sums = block.column_sums(origin, weights[None])[0, 1:]
+        origin[1:] += np.divide(sums, weight, out=np.zeros_like(sums), where=weight > 0)
+        return Moments(weight, origin[1:], block.column_sums(origin, weights[None], True)[0, 1:])
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    skipped: int
+    unsampled: int
+    weight: float  # the objective's divisor: without trials
+    frequency: float  # the number of observations: without emphasis either
+    classes: Floats  # the mass of each
+    target: Moments
+    tallies: tuple[Tally, ...]
+    numbers: dict[int, Moments]  # by term
+    names: tuple[str, ...]
+    memory: float  # that the tallies may take
+
+    def __add__(self, other: Summary) -> Summary:
+        sizes = [a.nbytes + b.nbytes for a, b in zip(self.tallies, other.tallies, strict=True)]
+        if sum(sizes) + _MERGE_FACTOR * max(sizes, default=0) > self.memory:
+            raise InputError(
+                f"the levels of {self.names[int(np.argmax(sizes))]} need more than the "
+                f"{size_text(self.memory)} that is left for them; raise --memory-limit, lower "
+                "--max-levels, or use hash()"
+            )
+        return Summary(
+            self.rows + other.rows,
+            self.skipped + other.skipped,
+            self.unsampled + other.unsampled,
+            self.weight + other.weight,
+            self.frequency + other.frequency,
+            self.classes + other.classes,
+            self.target + other.target,
+            tuple(a + b for a, b in zip(self.tallies, other.tallies, strict=True)),
+            {term: moments + other.numbers[term] for term, moments in self.numbers.items()},
+            self.names,
+            self.memory,
+        )
+
+
+@dataclass(frozen=True)
+class Summariser:
+    names: tuple[str, ...]
+    capacities: tuple[int, ...]
+    classes: int
+    emphasis: Emphasis
+    memory: float
+
+    def __call__(self, encoded: Encoded) -> Summary:
+        block, response = encoded.block, self.emphasis.response(encoded)
+        given = response.mass()
+        mass = or_ones(given, block.rows)
+        values = np.array([np.ones(block.rows)] + ([] if given is None else [mass]))
+        sums = np.zeros((2, block.width))
+        moments = np.full((3, block.width), np.nan)
+        for part, span in block.spans():
+            if isinstance(part, Dense):
+                moments[:, span] = list(vars(Moments.of(part.values, mass)).values())
+                sums[0, span], sums[1, span] = block.rows, moments[0, span]
+            else:
+                alone = Block(block.rows, (part,))
+                sums[:, span] = alone.column_sums(np.zeros(alone.width), values)[:, 1:]
+        numbers: dict[int, Moments] = {}
+        tallies: dict[int, Tally] = {}
+        for term, keys, run in encoded.runs():
+            tally = Tally.of(keys, sums[:, run], self.capacities[term])
+            tallies[term] = tallies[term] + tally if term in tallies else tally
+            if len(keys) and not np.isnan(moments[0, run.start]):
+                numbers[term] = Moments(*moments[:, run].copy())
+        return Summary(
+            block.rows,
+            encoded.skipped,
+            encoded.unsampled,
+            _total(product(response.weight, response.emphasis), block.rows),
+            _total(response.weight, block.rows),
+            np.bincount(response.y, mass, self.classes) if self.classes else np.zeros(0),
+            Moments.of(response.y.astype(float)[None], mass),
+            tuple(tallies[term] for term in range(len(self.names))),
+            numbers,
+            self.names,
+            self.memory,
+        )
+
+
+def _total(weights: Floats | None, rows: int) -> float:
+    return float(rows if weights is None else weights.sum())
+
+
+def capacity(term: Term, max_levels: int) -> int:
+    """Room beyond the levels that will be kept lets a late riser overtake early ones."""
+    return max(_LEAST_CAPACITY, max_levels + max_levels // 4) if term.pools else 2**31

@@ -1,0 +1,1 @@
+"""Families, links, the penalty, mergeable partial sums, inference and metrics."""

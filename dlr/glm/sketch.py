@@ -1,0 +1,153 @@
+"""A cheap stand-in for the Hessian, which makes L-BFGS and SGD take few passes.
+
+The heaviest columns get a dense Hessian, from a sample of the rows. Each other column gets its
+exact diagonal, and is taken to meet the rest as its term's light columns do on average. That
+keeps the directions in which a term trades against the intercept, which a diagonal alone misses.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from dlr.arrays import Floats, Ints
+from dlr.blocks.rows import Rows
+from dlr.glm.cholesky import Cholesky
+from dlr.glm.layout import Layout
+from dlr.glm.objective import Groups, Objective, Point
+from dlr.glm.sums import Sample
+
+ALL_HEAVY = 2200  # columns; up to here a factor takes less time than a pass
+HEAVY = 1200  # of a wider model, whose passes are set by its light columns
+_ROWS_PER_COLUMN = 200  # puts the sample's eigenvalues within about 15%
+_LEAST_ROWS = 100_000
+_FEW_HITS = 8  # a column with fewer sampled rows may coincide with another by chance
+
+
+@dataclass(frozen=True)
+class Split:
+    """Which columns are heavy. Each term's light ones share a pool, numbered after those."""
+
+    heavy: Ints
+    pools: list[slice]  # spans of the terms that have one
+    places: Ints  # of each column in the dense matrix
+
+    @property
+    def width(self) -> int:
+        return len(self.heavy) + len(self.pools)
+
+
+def split_columns(layout: Layout, needed: Ints | None = None) -> Split:
+    """Small terms are taken whole, since crosses lean on them; then the commonest columns."""
+    priority = layout.counts.astype(float)
+    priority[0] = np.inf
+    if needed is not None:
+        priority[needed] = np.inf
+    room = HEAVY
+    for span in sorted(layout.spans, key=lambda span: span.stop - span.start):
+        room -= span.stop - span.start
+        if room < 0 or priority[span].min(initial=np.inf) < 1e-4 * layout.counts[0]:
+            break
+        priority[span] += layout.counts[0]
+    most = max(HEAVY, int(np.isinf(priority).sum()))
+    heavy = np.arange(layout.width)
+    if layout.width > max(ALL_HEAVY, most):
+        least = np.partition(priority, -most)[-most]
+        above = np.flatnonzero(priority > least)
+        heavy = np.sort([*above, *np.flatnonzero(priority == least)[: most - len(above)]])
+    is_light = np.ones(layout.width, bool)
+    is_light[heavy] = False
+    terms = zip(layout.spans, layout.one_hot, strict=True)
+    pools = [span for span, one_hot in terms if one_hot and is_light[span].any()]
+    places = np.full(layout.width, len(heavy) + len(pools), np.uint16)
+    for number, span in enumerate(pools):
+        places[span] = len(heavy) + number
+    places[heavy] = np.arange(len(heavy))
+    places[is_light & ~layout.free.any(axis=0)] = len(heavy) + len(pools)
+    return Split(heavy, pools, places)
+
+
+def sampling(objective: Objective, width: int, seed: int) -> Sample:
+    wanted = max(_LEAST_ROWS, _ROWS_PER_COLUMN * width)
+    return Sample(max(1, objective.rows // wanted), 0, seed)
+
+
+class Sketch:
+    def __init__(self, objective: Objective, point: Point, split: Split, seed: int = 0) -> None:
+        assert point.diagonal is not None
+        self.objective, self.split = objective, split
+        layout, heavy = objective.layout, split.heavy
+        margins = objective.family.margins
+        coupled = objective.family.coupled and margins * split.width <= ALL_HEAVY
+        self.groups: Groups = objective.groups if coupled else tuple((k,) for k in range(margins))
+        self.sample = sampling(objective, split.width, seed)
+        curvature = objective.shaped(point.diagonal)
+        self.diagonal = curvature + objective.penalty.diagonal
+        self.inverse = np.zeros_like(curvature)  # of the light columns; 0 for the others
+        self.shares = np.zeros((margins, 0))
+        self.reach = self.slack = np.zeros((margins, len(split.pools)))
+        regroup = None
+        if len(heavy) < layout.width:
+            self._light(curvature)
+            regroup = partial(Rows.regrouped, groups=split.places, width=split.width)
+        scale = np.concatenate([layout.scale[heavy], np.ones(len(split.pools))])
+        self.matrices = objective.grams(
+            point.coef, "descent", self.groups, self.sample, regroup, scale
+        )
+        for group, matrix in zip(self.groups, self.matrices, strict=True):
+            self._guard(matrix, group, curvature)
+            objective.complete(matrix, group, heavy)
+
+    def _light(self, curvature: Floats) -> None:
+        """With the light columns eliminated, each pool stands for their weighted mean."""
+        layout, split = self.objective.layout, self.split
+        np.divide(1, self.diagonal, out=self.inverse, where=layout.free & (self.diagonal > 0))
+        self.inverse[:, split.heavy] = 0
+        self.shares = curvature * self.inverse
+        mass, self.reach = np.empty((2, len(curvature), len(split.pools)))
+        for number, span in enumerate(split.pools):
+            own = curvature[:, span] * (self.inverse[:, span] > 0)
+            mass[:, number] = own.sum(axis=1) + 1e-100
+            self.shares[:, span] /= mass[:, number, None]
+            self.reach[:, number] = np.einsum("kj,kj->k", own, self.shares[:, span])
+        self.reach = np.maximum(self.reach / mass, 1e-100)
+        self.slack = np.maximum(1 / self.reach - mass, 0)
+
+    def _guard(self, matrix: Floats, group: tuple[int, ...], curvature: Floats) -> None:
+        """Where the sample saw too little of a column, a step along it would be far too long."""
+        heavy, rows = self.split.heavy, list(group)
+        added = np.zeros((len(group), self.split.width))
+        added[:, len(heavy) :] = self.slack[rows]
+        if self.sample.every > 1:
+            exact = curvature[rows][:, heavy]
+            seen = matrix.diagonal().reshape(added.shape)[:, : len(heavy)]
+            hits = self.objective.layout.counts[heavy] / self.sample.every
+            added[:, : len(heavy)] = np.maximum(
+                exact - 1.5 * seen, exact * (hits < _FEW_HITS) / (2 + hits)
+            )
+        matrix[np.diag_indices(len(matrix))] += added.ravel()
+
+    @cached_property
+    def _factors(self) -> list[Cholesky]:
+        return [Cholesky(matrix) for matrix in self.matrices]
+
+    def solve(self, vector: Floats) -> Floats:
+        """An estimate of the Hessian's inverse times the vector. Uses `matrices` up."""
+        split, heavy = self.split, len(self.split.heavy)
+        vector = self.objective.shaped(vector)
+        alone = np.zeros_like(self.reach)  # each pool's mean, if nothing else moved
+        for number, span in enumerate(split.pools):
+            alone[:, number] = np.einsum("kj,kj->k", self.shares[:, span], vector[:, span])
+        dense = np.hstack([vector[:, split.heavy], alone / self.reach])
+        for group, factor in zip(self.groups, self._factors, strict=True):
+            rows = list(group)
+            dense[rows] = factor.solve(dense[rows].ravel()).reshape(len(rows), -1)
+        solution = vector * self.inverse
+        for span, pull in zip(
+            split.pools, ((dense[:, heavy:] - alone) / self.reach).T, strict=True
+        ):
+            solution[:, span] += pull[:, None] * self.shares[:, span]
+        solution[:, split.heavy] = dense[:, :heavy]
+        return self.objective.settled(solution.ravel())

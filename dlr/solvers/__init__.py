@@ -1,0 +1,1 @@
+"""Solvers. They see an objective's few methods, and no data."""
