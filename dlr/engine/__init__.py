@@ -1,0 +1,1 @@
+"""Dask arrays of blocks, passes over them, the block cache, and recovery."""

@@ -1,0 +1,56 @@
+"""Sharing the memory limit between the interpreter, tasks, the solver and the block cache."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from dlr.errors import InputError, size_text
+
+PROCESS = 230e6  # Python with NumPy, SciPy, Arrow, Numba and Dask loaded
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_SLACK = 0.9  # allocators keep some of what is freed
+
+
+def machine_memory() -> int:
+    """What the machine has, or the container if that is less."""
+    import psutil
+
+    stated = (Path(path).read_text().strip() for path in _CGROUP_LIMITS if os.path.exists(path))
+    return min([int(psutil.virtual_memory().total), *(int(x) for x in stated if x.isdigit())])
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Bytes, besides the block cache."""
+
+    task: float = 0  # while one task runs
+    driver: float = 0
+    each: float = 0  # in every process that runs tasks, such as vocabularies
+
+
+@dataclass(frozen=True)
+class Budget:
+    limit: float
+    workers: int = 0  # processes that the limit covers besides the driver
+
+    def spare(self, needs: Needs, threads: int = 1) -> float:
+        """What is left for blocks, in all, with this many tasks at once."""
+        fixed = PROCESS * (1 + self.workers) + needs.driver + needs.each * (1 + self.workers)
+        return _SLACK * self.limit - fixed - needs.task * max(threads, self.workers)
+
+    def threads(self, needs: Needs, wanted: int) -> int:
+        room = self.spare(needs) // max(needs.task, 1)
+        return int(max(1, min(wanted, 1 + room)))
+
+    def least(self, needs: Needs) -> float:
+        return self.limit - self.spare(needs) / _SLACK
+
+    def require(self, needs: Needs, what: str, advice: str = "") -> None:
+        if self.spare(needs) < 0:
+            fewer = ", use fewer --workers" if self.workers > 1 else ""
+            raise InputError(
+                f"{what} needs about {size_text(1.01 * self.least(needs))} of memory, but the limit "
+                f"is {size_text(self.limit)}; raise --memory-limit{fewer}{advice}"
+            )

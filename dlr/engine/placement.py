@@ -1,0 +1,43 @@
+"""Which worker takes which subtree. Blocks stay where they are, as far as balance allows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from dlr.engine.chunks import Chunk, Span, frontier
+
+_IMBALANCE = 1.1  # of the busiest worker, before the tree is cut finer
+_MOST_TASKS = 8  # for each thread: every task sends the driver a result of the model's size
+
+
+def cut_for(items: Sequence[Chunk], threads: dict[str, int]) -> list[Span]:
+    """The fewest subtrees that can be shared out evenly."""
+    slots = sum(threads.values())
+    for tasks in (1, 2, 4, _MOST_TASKS):
+        spans = frontier(items, _IMBALANCE * len(items) / (slots * tasks), split_fragments=False)
+        loads = [0] * slots
+        for low, high in spans:
+            loads[loads.index(min(loads))] += high - low
+        if max(loads) <= _IMBALANCE * len(items) / slots:
+            break
+    return spans
+
+
+def share_out(
+    items: Sequence[Chunk], spans: list[Span], threads: dict[str, int], owners: dict[int, str]
+) -> dict[Span, str]:
+    """`owners` has the worker of each fragment's blocks, and is brought up to date."""
+    quota = {name: len(items) * count / sum(threads.values()) for name, count in threads.items()}
+    load = dict.fromkeys(sorted(threads), 0)
+    placed: dict[Span, str] = {}
+    for low, high in spans:
+        owner = owners.get(items[low].number, "")
+        if owner in load and (not load[owner] or load[owner] + (high - low) / 2 <= quota[owner]):
+            placed[low, high] = owner
+            load[owner] += high - low
+    for low, high in spans:
+        if (low, high) not in placed:
+            placed[low, high] = owner = min(load, key=lambda name: load[name] / quota[name])
+            load[owner] += high - low
+        owners.update((item.number, placed[low, high]) for item in items[low:high])
+    return placed

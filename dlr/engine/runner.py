@@ -1,0 +1,142 @@
+"""Where passes run: the common interface, and the choice between threads and a cluster."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dlr.data.fragments import numbered
+from dlr.data.source import Source, open_source
+from dlr.data.storage import failing_as
+from dlr.data.where import Filter
+from dlr.engine import blas
+from dlr.engine.chunks import Batches, Chunks, Counts
+from dlr.engine.memory import Budget, Needs, machine_memory
+from dlr.engine.store import Store
+from dlr.settings import Settings
+
+T = TypeVar("T")
+_SCAN_FACTOR = 1.8  # a task holds decoded columns, and about as much again made from them
+_READER = 0.4e6  # a column's buffers and pages while it is read
+
+
+class Runner:
+    threads: int  # for the driver's own work
+
+    def __init__(self, budget: Budget, folder: str | None) -> None:
+        self.budget, self.folder = budget, folder
+        self.cleanup, self._folders = ExitStack(), ExitStack()
+
+    def reduce(self, chunks: Chunks, function: Callable[[Any], T], name: str) -> T:
+        """The sum of the function over all the chunks. `name` is what the dashboard shows."""
+        raise NotImplementedError
+
+    def stream(self, chunks: Chunks, function: Callable[[Any], T], name: str) -> Iterator[T]:
+        """The function of each batch, in order, with only a few in memory at a time."""
+        raise NotImplementedError
+
+    def reserve(self, needs: Needs, what: str, advice: str = "") -> None:
+        """Make room for what comes next, moving blocks to disk; or refuse, if it can't fit."""
+        raise NotImplementedError
+
+    def forget(self, token: str) -> None:
+        """Free what a loader has cached."""
+        raise NotImplementedError
+
+    def check_access(self, source: Source) -> None:
+        """Fail now if tasks would not be able to read the data."""
+
+    def hand_over(self) -> Store:
+        """A store that outlives the run, with the blocks that are in this process."""
+        store = self._detached_store()
+        if "_scratch" in vars(self):  # recipes read the copies of CSV files
+            weakref.finalize(store, self._folders.pop_all().close)
+        return store
+
+    def _detached_store(self) -> Store:
+        return Store(0, self.folder)
+
+    def close(self) -> None:
+        with self._folders:
+            self.cleanup.close()
+
+    @cached_property
+    def _scratch(self) -> Path:
+        with failing_as(f"the cache folder {self.folder or tempfile.gettempdir()}"):
+            if self.folder:
+                Path(self.folder).mkdir(parents=True, exist_ok=True)
+            folder = tempfile.TemporaryDirectory(prefix="dlr-", dir=self.folder)
+        return Path(self._folders.enter_context(folder))
+
+    def open(self, data: Any, where: Filter | None, by_partition: bool = False) -> Source:
+        """The source, with the rows of each fragment known."""
+        return self.counted(open_source(data, where, lambda: self._scratch, by_partition))
+
+    def counted(self, source: Source) -> Source:
+        reading = source.reading(())
+        self.check_access(source)
+        if source.counted or not source.fragments:
+            return source
+        rows = dict(self.reduce(Chunks.of(Counts(reading), source.fragments), _listed, "count"))
+        fragments = (replace(fragment, rows=rows[i]) for i, fragment in enumerate(source.fragments))
+        return replace(source, fragments=numbered(fragments), counted=True)
+
+    def needs_to_read(self, source: Source, columns: list[str]) -> Needs:
+        reading = source.reading(columns)
+        rows = max((max(fragment.sizes(reading)) for fragment in source.fragments), default=0)
+        readers = min(_READER * len(columns), 4 * rows * reading.row_bytes)
+        return Needs(task=_SCAN_FACTOR * rows * reading.row_bytes + readers)
+
+    def room_for_levels(self, needs: Needs, share: float) -> float:
+        self.budget.require(needs, "encoding")
+        return share * self.budget.spare(needs)
+
+    def scan(self, source: Source, columns: list[str], extra: Needs | None = None) -> Chunks:
+        """The batches of some columns, with room made for reading them."""
+        extra = extra or Needs()
+        task = self.needs_to_read(source, columns).task + extra.task
+        self.reserve(replace(extra, task=task), "reading the data")
+        return Chunks.of(Batches(source.reading(columns)), source.fragments)
+
+
+def _listed(item: T) -> list[T]:
+    return [item]
+
+
+@contextmanager
+def running(settings: Settings) -> Iterator[Runner]:
+    with blas.single_threaded(), closing(start(settings)) as runner:
+        yield runner
+
+
+def start(settings: Settings) -> Runner:
+    import dask.config
+
+    limit = settings.memory_limit if settings.memory_limit is not None else machine_memory() // 2
+    folder = settings.cache_dir and str(Path(settings.cache_dir).expanduser().resolve())
+    client = None if settings.scheduler or settings.workers else _active_client()
+    if settings.scheduler or settings.workers or client:
+        from dlr.engine.cluster import connect
+
+        return connect(settings, limit, folder, client)
+    from dlr.engine.threads import ThreadRunner
+
+    return ThreadRunner(Budget(limit), folder or dask.config.get("temporary-directory", None))
+
+
+def _active_client() -> Any:
+    if "distributed" not in sys.modules:  # then there is none, and it is slow to import
+        return None
+    from distributed import default_client
+
+    try:
+        return default_client()
+    except ValueError:
+        return None

@@ -1,0 +1,1 @@
+"""The fitted model as pure data, scoring in memory, and the model's file."""

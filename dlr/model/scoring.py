@@ -1,0 +1,160 @@
+"""Scoring rows that are in memory. Nothing here imports Dask, or changes the model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dlr.arrays import Floats, Ints
+from dlr.blocks.block import OneHot, Sparse
+from dlr.blocks.rows import Response, Rows
+from dlr.data import frames
+from dlr.data.fragments import Batch
+from dlr.data.source import of_table
+from dlr.errors import InputError, closest
+from dlr.features.columns import as_rows
+from dlr.features.encoder import Encoded, columns_of, encode
+from dlr.features.numbers import SLOPE, row_number
+from dlr.model.fitted import Fitted
+
+_FEW_ROWS = 16  # up to here plain Python beats the fixed cost of Arrow's calls
+
+
+def needed_columns(model: Fitted) -> list[str]:
+    return list(
+        dict.fromkeys([*columns_of(model.columns.terms), *filter(None, [model.target.offset])])
+    )
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A batch in the model's columns."""
+
+    model: Fitted
+    rows: Rows
+
+    @staticmethod
+    def of(model: Fitted, batch: Batch, response: Response | None = None) -> Scored:
+        if response is None:
+            response = Response(
+                np.zeros(batch.table.num_rows, np.int8), offset=model.target.offsets(batch)
+            )
+        encoded = Encoded(*encode(model.columns.terms, batch), response, batch.first)
+        return Scored(model, as_rows(encoded, response, *model.columns.place(encoded)))
+
+    @cached_property
+    def margins(self) -> Floats:
+        return self.rows.all_margins(self.model.effects)
+
+    @cached_property
+    def means(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.model.family.mean(self.margins)
+
+    def classes(self, threshold: float) -> Ints:
+        if self.means.ndim == 1:
+            return (self.means >= threshold).view(np.int8)
+        return np.asarray(np.argmax(self.means * (self.model.favour or 1), axis=1))
+
+    def unseen(self) -> Floats:
+        """For each term, the rows with a level that has no coefficient of its own."""
+        columns = self.model.columns
+        slots = np.array([columns.unseen(term) for term in range(len(columns.terms))], int)
+        flagged = np.isin(self.rows.columns, slots)
+        counts = np.zeros(len(slots))
+        term_of = {slot: term for term, slot in enumerate(slots)}
+        for part, span in self.rows.block.spans():
+            own, placed = flagged[span], self.rows.columns[span]
+            if isinstance(part, OneHot):
+                for codes, low, high in zip(part.codes, part.starts, part.starts[1:], strict=False):
+                    if len(hits := np.flatnonzero(own[low:high])):
+                        rows = (
+                            codes == int(hits[0]) if len(hits) == 1 else own[low:high].take(codes)
+                        )
+                        counts[term_of[placed[low + hits[0]]]] += np.count_nonzero(rows)
+            elif isinstance(part, Sparse):
+                for slot in np.unique(placed[own]):
+                    counts[term_of[slot]] += np.count_nonzero(part.matrix @ (placed == slot))
+        return counts
+
+
+def unseen_notes(model: Fitted, counts: Floats) -> list[str]:
+    notes = []
+    for (term, vocabulary, _), count in zip(model.columns, counts, strict=True):
+        how = "the term's mean effect" if term.one_hot else "no effect"
+        what = f"that training never saw, scored as {how}"
+        if vocabulary.rare >= 0:
+            what = "that was rare or absent in training, scored as (rare)"
+        if count:
+            notes.append(
+                f"{term.name}: {count:,.0f} {'row has' if count == 1 else 'rows have'} a value {what}"
+            )
+    return notes
+
+
+def predict(model: Fitted, data: Any) -> Floats:
+    """The means of a frame, a dict of columns, one row as a dict, or a list of such rows."""
+    needed = needed_columns(model)
+    rows = _few_rows(data, needed)
+    if rows is not None:
+        margins = np.array([_row_margins(model, row) for row in rows]).reshape(-1, len(model.coef))
+        with np.errstate(all="ignore"):
+            return model.family.mean(margins.T)
+    source = of_table(frames.to_table(data, needed))
+    reading = source.reading(needed)
+    batches = (batch for fragment in source.fragments for batch in fragment.batches(reading))
+    return joined(model, [Scored.of(model, batch).means for batch in batches])
+
+
+def joined(model: Fitted, means: list[Floats]) -> Floats:
+    return np.concatenate(means) if means else model.family.mean(np.empty((len(model.coef), 0)))
+
+
+def _few_rows(data: Any, needed: list[str]) -> list[dict[str, Any]] | None:
+    """The rows as dicts of the needed columns, if there are few and they hold plain values."""
+    if isinstance(data, Mapping):
+        if not frames.is_columns({name: data[name] for name in needed if name in data} or data):
+            return [{name: _value(data, name) for name in needed}]
+    elif isinstance(data, list) and 0 < len(data) <= _FEW_ROWS and isinstance(data[0], Mapping):
+        names = {name: None for row in data for name in row}
+        return [{name: _value(names | row, name) for name in needed} for row in data]
+    elif frames.library_of(data) == "pandas" and len(data) <= _FEW_ROWS and data.ndim == 2:
+        if all(dtype != np.float32 for dtype in data.dtypes) and data.columns.is_unique:
+            names = dict.fromkeys(map(str, data.columns))
+            records = [
+                dict(zip(names, row, strict=True)) for row in data.to_numpy(object, na_value=None)
+            ]
+            return [{name: _value(row, name) for name in needed} for row in records] or None
+    return None
+
+
+def _value(row: Mapping[str, Any], name: str) -> Any:
+    if name in row:
+        value = row[name]
+        return None if type(value).__name__ in ("NAType", "NaTType") else value
+    parent, _, child = name.partition(".")
+    if parent in row and (row[parent] is None or isinstance(row[parent], Mapping)):
+        return None if row[parent] is None else _value(row[parent], child)
+    raise InputError(f'{frames.ORIGIN}: no column "{name}"; {closest(name, map(str, row))}')
+
+
+def _row_margins(model: Fitted, row: dict[str, Any]) -> Floats:
+    columns = model.columns
+    slots, values = [0], [1.0]
+    for number, (term, vocabulary) in enumerate(
+        zip(columns.terms, columns.vocabularies, strict=True)
+    ):
+        for key, value in term.encode_row(row):
+            place = vocabulary.place(key)
+            slots.append(columns.unseen(number) if place < 0 else columns.starts[number] + place)
+            is_slope = number in columns.centres and key == SLOPE
+            values.append(value - columns.centres[number][0] if is_slope else value)
+    offset = row_number(row, model.target.offset) if model.target.offset else 0.0
+    if not math.isfinite(offset):
+        raise InputError(f'column "{model.target.offset}" has {offset}, which can\'t be an offset')
+    return np.asarray((model.effects[:, slots] * values).sum(axis=1) + offset)

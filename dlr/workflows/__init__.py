@@ -1,0 +1,1 @@
+"""train, predict, evaluate and tune: the only paths, shared by every front."""

@@ -1,0 +1,151 @@
+"""Judging a model on a source, in one pass and bounded memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dlr import progress
+from dlr.arrays import Floats, Ints
+from dlr.data import where
+from dlr.data.fragments import Batch
+from dlr.data.schema import kind
+from dlr.data.source import Source
+from dlr.engine.runner import Runner, running
+from dlr.errors import InputError
+from dlr.features.categories import Cat
+from dlr.features.target import Target
+from dlr.glm import metrics
+from dlr.glm.metrics import Scores
+from dlr.model import scoring
+from dlr.model.fitted import Fitted
+from dlr.model.scoring import Scored
+from dlr.settings import Settings
+from dlr.workflows.predict import itself, scoring_scan, threshold_for
+from dlr.workflows.survey import require_rows
+
+MAX_SEGMENTS = 1000
+_SEGMENT_CELLS = 2**14
+
+
+@dataclass(frozen=True)
+class Judgement:
+    scores: Scores
+    segments: dict[str, Scores]
+    skipped: int
+    unseen: Floats
+    levels: Floats  # (3, slots): weight, and weight times target and prediction; if asked for
+
+    def __add__(self, other: Judgement) -> Judgement:
+        segments = dict(self.segments)
+        for name, scores in other.segments.items():
+            segments[name] = segments[name] + scores if name in segments else scores
+        _limit(len(segments))
+        return Judgement(
+            self.scores + other.scores,
+            segments,
+            self.skipped + other.skipped,
+            self.unseen + other.unseen,
+            self.levels + other.levels,
+        )
+
+
+def _limit(segments: int) -> None:
+    if segments > MAX_SEGMENTS:
+        raise InputError(f"the column of --by has more than the limit of {MAX_SEGMENTS:,} values")
+
+
+@dataclass(frozen=True)
+class Judge:
+    model: Fitted
+    target: Target
+    threshold: float
+    by: Cat | None = None
+
+    def __call__(self, batch: Batch) -> Judgement:
+        usable = self.target.usable(batch)
+        response = self.target.response(usable)
+        scored, family = Scored.of(self.model, usable, response), self.model.family
+        classifies = self.target.family in ("binomial", "multinomial")
+        chosen = scored.classes(self.threshold) if classifies else None
+        segments = {
+            name: metrics.score(
+                family,
+                scored.margins[:, rows],
+                response.take(rows),
+                None if chosen is None else chosen[rows],
+                _SEGMENT_CELLS,
+            )
+            for name, rows in self._segments(usable).items()
+        }
+        return Judgement(
+            metrics.score(family, scored.margins, response, chosen),
+            segments,
+            batch.table.num_rows - usable.table.num_rows,
+            scored.unseen(),
+            np.zeros(0),
+        )
+
+    def _segments(self, batch: Batch) -> dict[str, Ints]:
+        if self.by is None or not batch.table.num_rows:
+            return {}
+        coded = self.by.coded(batch)
+        names = coded.keys.dictionary_encode()
+        codes = names.indices.to_numpy()[coded.codes]
+        counts = np.bincount(codes, minlength=len(names.dictionary))
+        used = np.flatnonzero(counts)
+        _limit(len(used))
+        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(counts[used])[:-1])
+        return dict(zip(names.dictionary.take(used).to_pylist(), rows, strict=True))
+
+
+def judge(
+    runner: Runner, source: Source, model: Fitted, threshold: float, by: str | None = None
+) -> Judgement:
+    segment = None if by is None else Cat(column=by, holds=kind(source.type_of(by)))
+    work = Judge(model, model.target, threshold, segment)
+    columns = list(
+        dict.fromkeys([*scoring.needed_columns(model), *model.target.columns, *filter(None, [by])])
+    )
+    chunks = scoring_scan(runner, source, model, columns, work)
+    if not source.rows:
+        raise InputError(f"{source.name}: no rows" + (" pass the filter" if source.where else ""))
+    judgement: Judgement = runner.reduce(chunks, itself, "evaluate")
+    require_rows(judgement.scores.rows, source, model.target)
+    return judgement
+
+
+def evaluate(model: Fitted, data: Any, settings: Settings, by: str | None = None) -> dict[str, Any]:
+    threshold = threshold_for(model, settings)
+    with running(settings) as runner:
+        source = runner.open(data, where.parse(settings.where))
+        progress.current().phase("Evaluating")
+        judgement = judge(runner, source, model, threshold, by)
+    result = figures(model, judgement, threshold)
+    if by is not None:
+        names = pa.array(judgement.segments)
+        ordered = names.take(Cat(holds=kind(source.type_of(by))).order(names)).to_pylist()
+        segments = {
+            name: metrics.figures(judgement.segments[name], model.target.classes)
+            for name in ordered
+        }
+        result |= {"by": by, "segments": segments}
+    result["notes"] += source.notes(scoring.needed_columns(model))
+    return result
+
+
+def figures(model: Fitted, judgement: Judgement, threshold: float) -> dict[str, Any]:
+    result = metrics.figures(judgement.scores, model.target.classes)
+    notes = scoring.unseen_notes(model, judgement.unseen)
+    if model.family.name == "binomial":
+        result["threshold"] = threshold
+        if result["auc"] is None:
+            notes.append("these rows have only one class, so there are no ranking metrics")
+    if judgement.skipped:
+        notes.append(
+            f'skipped {judgement.skipped:,} rows with no value of "{model.target.column}", or no weight'
+        )
+    return result | {"skipped_rows": judgement.skipped, "notes": notes}

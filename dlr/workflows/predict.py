@@ -1,0 +1,129 @@
+"""Predictions for a whole source, in the order of its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dlr import progress
+from dlr.arrays import Floats
+from dlr.data import output, where
+from dlr.data.fragments import Batch
+from dlr.data.schema import plain
+from dlr.data.source import Source
+from dlr.data.storage import Location
+from dlr.engine.chunks import Applied, Chunks
+from dlr.engine.memory import Needs
+from dlr.engine.runner import Runner, running
+from dlr.errors import InputError
+from dlr.features.values import unquote
+from dlr.model import scoring
+from dlr.model.fitted import Fitted
+from dlr.model.scoring import Scored
+from dlr.settings import Settings
+
+
+def threshold_for(model: Fitted, settings: Settings) -> float:
+    if settings.threshold is None:
+        return model.threshold
+    if model.family.name != "binomial":
+        raise InputError("--threshold needs a model of two classes")
+    return settings.threshold
+
+
+def scoring_scan(
+    runner: Runner, source: Source, model: Fitted, columns: Sequence[str], work: Any
+) -> Chunks:
+    """`work`'s result for each batch. It travels as a recipe, so each worker gets the model once."""
+    labels = sum(v.labels.nbytes + 16 * len(v) for term, v, _ in model.columns if term.pools)
+    rows = min(source.rows, source.reading(columns).block_rows)
+    needs = Needs(task=64 * rows * len(model.coef), each=labels + 4 * model.coef.nbytes)
+    chunks = runner.scan(source, list(columns), needs)
+    return Chunks(Applied(chunks.loader, work), chunks.items)
+
+
+def itself(value: Any) -> Any:
+    return value
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: Fitted
+    keep: tuple[str, ...]
+    threshold: float
+
+    def __call__(self, batch: Batch) -> tuple[pa.Table, Floats]:
+        """The output's rows, and each term's count of unseen levels."""
+        model, scored = self.model, Scored.of(self.model, batch)
+        added: dict[str, Any] = {"prediction": scored.means}
+        if scored.means.ndim > 1:
+            names = (f"prediction_{unquote(name)}" for name in model.target.classes)
+            added = dict(zip(names, np.ascontiguousarray(scored.means.T), strict=True))
+        if model.target.classes:
+            added["label"] = model.class_values.take(scored.classes(self.threshold))
+        kept = {
+            f"{name}_input" if name in added else name: batch.table[name].cast(
+                plain(batch.table[name].type)
+            )
+            for name in self.keep
+        }
+        return pa.table(kept | added), scored.unseen()
+
+
+def _write_part(predictor: Predictor, folder: Location, batch: Batch) -> Floats:
+    table, unseen = predictor(batch)
+    output.write_part(folder, batch.first, table)
+    return unseen
+
+
+def predict_to(
+    model: Fitted, data: Any, target: Location, keep: Sequence[str], settings: Settings
+) -> dict[str, Any]:
+    predictor = Predictor(model, tuple(dict.fromkeys(keep)), threshold_for(model, settings))
+    columns = list(dict.fromkeys([*scoring.needed_columns(model), *keep]))
+    with running(settings) as runner:
+        source = runner.open(data, where.parse(settings.where))
+        nothing = Batch(
+            pa.schema(source.reading(columns).columns).empty_table(), 0, ((source.name, 0),)
+        )
+        empty, unseen = predictor(nothing)
+        progress.current().phase("Predicting")
+        if output.is_one_file(target):
+
+            def tables() -> Iterator[pa.Table]:
+                chunks = scoring_scan(runner, source, model, columns, predictor)
+                for table, counts in runner.stream(chunks, itself, "predict"):
+                    np.add(unseen, counts, out=unseen)
+                    yield table
+
+            output.write_file(target, empty.schema, tables())
+        else:
+            with output.folder_of_parts(target) as folder:
+                work = partial(_write_part, predictor, folder)
+                chunks = scoring_scan(runner, source, model, columns, work)
+                unseen = runner.reduce(chunks, itself, "predict") if source.rows else work(nothing)
+    notes = [*scoring.unseen_notes(model, unseen), *source.notes(columns)]
+    notes += [
+        f'the kept column "{n}" is written as "{n}_input"'
+        for n in keep
+        if n not in empty.column_names[: len(keep)]
+    ]
+    return {"rows": source.rows, "notes": notes}
+
+
+def _means(model: Fitted, batch: Batch) -> Floats:
+    return Scored.of(model, batch).means
+
+
+def predict_means(model: Fitted, data: Any, settings: Settings) -> Floats:
+    with running(settings) as runner:
+        source = runner.open(data, where.parse(settings.where))
+        chunks = scoring_scan(
+            runner, source, model, scoring.needed_columns(model), partial(_means, model)
+        )
+        return scoring.joined(model, list(runner.stream(chunks, itself, "predict")))

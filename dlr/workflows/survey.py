@@ -1,0 +1,111 @@
+"""Before encoding: settle the classes, the edges, and what `*` leaves out."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from dlr import progress
+from dlr.data.schema import kind
+from dlr.data.source import Source
+from dlr.engine.memory import Needs
+from dlr.engine.runner import Runner
+from dlr.errors import InputError
+from dlr.features import selection as rules
+from dlr.features.bins import Bin
+from dlr.features.categories import SCALARS, Cat
+from dlr.features.numbers import Num
+from dlr.features.selection import Selection
+from dlr.features.survey import PEEK_ROWS, Survey, peek, sampling_stride, survey
+from dlr.features.target import Target
+from dlr.features.term import Term
+from dlr.settings import Settings
+
+_SAMPLE_BYTES = 16  # for each value: its pieces, and then their concatenation
+
+
+def target_of(source: Source, settings: Settings) -> Target:
+    assert settings.target is not None
+    target = Target(
+        settings.target, settings.family, (), settings.weight, settings.offset, settings.trials
+    )
+    found = kind(source.type_of(target.column))
+    if found not in (*SCALARS, "empty"):
+        raise InputError(f'{source.name}: the target "{target.column}" is {found}')
+    return target
+
+
+def screen_text(runner: Runner, source: Source, selection: Selection) -> None:
+    """A look at the first rows spares encoding a column of identifiers only to drop it."""
+    terms = [
+        term
+        for term in selection.terms
+        if is_bare_text(term, selection) and term.column not in source.coded
+    ]
+    if not terms:
+        return
+    columns = [term.column for term in terms]
+    chunks = runner.scan(replace(source, fragments=source.fragments[:1]), columns)
+    (found,) = runner.reduce(chunks, partial(peek, columns), "peek")
+    for term in terms:
+        values, distinct, labels = found[term.column]
+        rules.refuse_numbers_in_text(term.column, labels, source.name)
+        rows = values * source.rows // min(source.fragments[0].rows, PEEK_ROWS)
+        if term.name in selection.starred and rules.is_identifier(distinct, values, rows):
+            selection.leave_out(term, rules.IDENTIFIER)
+
+
+def is_bare_text(term: Term, selection: Selection) -> bool:
+    return isinstance(term, Cat) and term.holds == "text" and term.name in selection.bare
+
+
+def learn_edges_and_classes(
+    runner: Runner, source: Source, selection: Selection, target: Target, settings: Settings
+) -> Target:
+    """Changes the selection's terms, and returns the target with its classes."""
+    unlearnt = [
+        p for t in selection.terms for p in t.walk() if isinstance(p, Bin) and not p.is_learnt
+    ]
+    suspects = [
+        t for t in selection.terms if t.name in selection.starred and _may_number_rows(t, source)
+    ]
+    columns = {term.column: False for term in (*unlearnt, *suspects)}
+    columns |= {term.column: True for term in unlearnt if term.method == "uniform"}
+    if not columns and (target.classes or not target.has_classes):
+        return target
+    progress.current().phase("Surveying")
+
+    every = sampling_stride(source.rows, len(columns))
+    sample = Needs(driver=_SAMPLE_BYTES * len(columns) * source.rows / every)
+    chunks = runner.scan(source, [*columns, *target.columns], sample)
+    found = runner.reduce(chunks, partial(survey, target, columns, every, settings.seed), "survey")
+    require_rows(found.rows, source, target)
+    for term in suspects:
+        if rules.is_row_number(
+            term.column, np.concatenate(found.samples[term.column]), source.extent
+        ):
+            selection.leave_out(term, "a row number or key")
+    selection.terms = [term.rebuilt(partial(_with_edges, found)) for term in selection.terms]
+    if found.classes is None:
+        return target
+    order = Cat(holds=kind(source.type_of(target.column))).order
+    return target.with_classes(found.classes, order, settings.positive, source.name)
+
+
+def require_rows(rows: int, source: Source, target: Target) -> None:
+    if not rows:
+        weight = " and a weight above 0" if target.weight else ""
+        raise InputError(f'{source.name}: no rows have a value of "{target.column}"{weight}')
+
+
+def _may_number_rows(term: Term, source: Source) -> bool:
+    return isinstance(term, Bin | Num) and pa.types.is_integer(source.type_of(term.column))
+
+
+def _with_edges(found: Survey, term: Term) -> Term:
+    if isinstance(term, Bin) and not term.is_learnt:
+        return term.learnt(*found.sample(term.column))
+    return term
