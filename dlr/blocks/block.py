@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from dlr.arrays import Floats, Ints
 from dlr.blocks import kernels
@@ -33,7 +33,7 @@ class Part(Protocol):
 
     def take(self, rows: Ints) -> Part: ...
 
-    def to_csr(self, centres: Floats) -> sparse.csr_array: ...
+    def to_csr(self, centres: Floats) -> scipy.sparse.csr_array: ...
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,13 @@ class OneHot:
     def take(self, rows: Ints) -> OneHot:
         return OneHot(self.codes.take(rows, axis=1), self.starts)
 
-    def to_csr(self, centres: Floats) -> sparse.csr_array:
+    def to_csr(self, centres: Floats) -> scipy.sparse.csr_array:
         terms, rows = self.codes.shape
         columns = (self.codes.T + self.starts[:-1]).ravel()
         pointers = np.arange(rows + 1) * terms
-        return sparse.csr_array((np.ones(len(columns)), columns, pointers), (rows, self.width))
+        return scipy.sparse.csr_array(
+            (np.ones(len(columns)), columns, pointers), (rows, self.width)
+        )
 
 
 @dataclass(frozen=True)
@@ -91,15 +93,15 @@ class Dense:
         values[np.isnan(values)] = 0
         return values
 
-    def to_csr(self, centres: Floats) -> sparse.csr_array:
-        return sparse.csr_array(self.centred(centres).T)
+    def to_csr(self, centres: Floats) -> scipy.sparse.csr_array:
+        return scipy.sparse.csr_array(self.centred(centres).T)
 
 
 @dataclass(frozen=True)
 class Sparse:
     """Any number of values a row. Never centred."""
 
-    matrix: sparse.csr_array
+    matrix: scipy.sparse.csr_array
 
     @property
     def width(self) -> int:
@@ -116,7 +118,7 @@ class Sparse:
     def take(self, rows: Ints) -> Sparse:
         return Sparse(self.matrix[rows])
 
-    def to_csr(self, centres: Floats) -> sparse.csr_array:
+    def to_csr(self, centres: Floats) -> scipy.sparse.csr_array:
         return self.matrix
 
 
@@ -171,10 +173,10 @@ class Block:
     def take(self, rows: Ints) -> Block:
         return replace(self, rows=len(rows), parts=tuple(part.take(rows) for part in self.parts))
 
-    def to_csr(self, centres: Floats) -> sparse.csr_array:
-        ones = sparse.csr_array(np.ones((self.rows, 1)))
+    def to_csr(self, centres: Floats) -> scipy.sparse.csr_array:
+        ones = scipy.sparse.csr_array(np.ones((self.rows, 1)))
         pieces = [part.to_csr(centres[span]) for part, span in self.spans()]
-        return sparse.hstack([ones, *pieces], format="csr")
+        return scipy.sparse.hstack([ones, *pieces], format="csr")
 
 
 def one_hot(codes: Sequence[Ints], levels: Sequence[int]) -> OneHot:

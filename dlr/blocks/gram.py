@@ -22,7 +22,11 @@ def half_gram(rows: Rows, weights: Floats, width: int, panel: slice) -> Floats:
     height = panel.stop - panel.start
     out = np.zeros((len(weights), height + 1, width + 1))  # the last of each takes what is unwanted
     across = np.minimum(rows.columns, width)
-    down = np.where((across >= panel.start) & (across < panel.stop), across - panel.start, height)
+    down = across
+    if height < width:
+        down = np.where(
+            (across >= panel.start) & (across < panel.stop), across - panel.start, height
+        )
     if any(isinstance(part, Sparse) for part in rows.block.parts):
         matrix = rows.to_csr(width)
         left = matrix[:, panel].T.tocsr()
@@ -36,27 +40,23 @@ def half_gram(rows: Rows, weights: Floats, width: int, panel: slice) -> Floats:
 
 def _add_one_hot(rows: Rows, weights: Floats, down: Ints, across: Ints, out: Floats) -> None:
     """Pairs of one-hot terms, and the intercept with each of them and with itself."""
-    terms = [
-        (codes, slice(span.start + low, span.start + high))
-        for part, span in rows.block.spans()
-        if isinstance(part, OneHot)
-        for codes, low, high in zip(part.codes, part.starts, part.starts[1:], strict=False)
-    ]
-    unwanted = out.shape[1] - 1
-    placed = np.empty((len(terms), rows.block.rows), np.uint16)
-    for (codes, span), target in zip(terms, placed, strict=True):
-        across[span].astype(np.uint16).take(codes, out=target, mode="clip")
-    for t, (codes, span) in enumerate(terms):
-        if (down[span] == unwanted).all():
-            continue
-        whole = unwanted == out.shape[2] - 1
-        own = placed[t] if whole else down[span].astype(np.uint16).take(codes, mode="clip")
-        for weight, half in zip(weights, out, strict=True):
-            kernels.count_pairs(own, placed[t + 1 :], weight, half)
-            sums = np.bincount(codes, weight, minlength=span.stop - span.start)
-            np.add.at(half, (down[span], across[span]), sums / 2)
-            np.add.at(half, (down[span], across[0]), sums)
-    out[:, down[0], across[0]] += weights.sum(axis=1) / 2
+    parts = [(part, span) for part, span in rows.block.spans() if isinstance(part, OneHot)]
+
+    def placed(columns: Ints) -> Ints:
+        narrow, done = columns.astype(np.uint16), 0
+        codes = np.empty(
+            (1 + sum(len(part.codes) for part, _ in parts), rows.block.rows), np.uint16
+        )
+        for part, span in parts:
+            kernels.renumber(part.codes, part.starts, narrow[span], codes[done:])
+            done += len(part.codes)
+        codes[done] = columns[0]
+        return codes
+
+    right = placed(across)
+    left = right if down is across else placed(down)
+    for weight, half in zip(weights, out, strict=True):
+        kernels.count_pairs(left, right, weight, half)
 
 
 def _add_dense(rows: Rows, weights: Floats, down: Ints, across: Ints, out: Floats) -> None:

@@ -7,6 +7,8 @@ unsigned, which spares Numba's check for negative ones.
 
 from __future__ import annotations
 
+import numpy as np
+
 from dlr.arrays import Floats, Ints
 from dlr.compiled import kernel
 
@@ -73,24 +75,50 @@ def dense_scatter(
 
 
 @kernel
-def add_at(columns: Ints, values: Floats, out: Floats) -> None:
+def pick(columns: Ints, values: Floats, out: Floats) -> None:
+    """out = values[columns], with 0 for a column past the last."""
     for i in range(len(columns)):
-        out[columns[i]] += values[i]
+        out[i] = values[np.uint32(columns[i])] if columns[i] < len(values) else 0.0
+
+
+@kernel
+def add_at(columns: Ints, values: Floats, out: Floats) -> None:
+    """out[columns] += values, but for a column past the last."""
+    for i in range(len(columns)):
+        if columns[i] < len(out):
+            out[np.uint32(columns[i])] += values[i]
+
+
+@kernel
+def renumber(codes: Ints, starts: Ints, columns: Ints, out: Ints) -> None:
+    for t in range(len(codes)):
+        own, target, new = codes[t], out[t], columns[starts[t] :]
+        for i in range(len(own)):
+            target[i] = new[own[i]]
 
 
 @kernel
 def count_pairs(down: Ints, across: Ints, weights: Floats, out: Floats) -> None:
-    """out[down[i], across[t, i]] += weights[i], for every row i and term t."""
+    """For each row and term s, add the weight at (down[s], across[t]) for all later terms t.
+
+    The term with itself gets half of it. A term whose `down` is all out's last row is skipped.
+    """
     terms = len(across)
-    for t in range(0, terms - 3, 4):
-        a, b, c, d = across[t], across[t + 1], across[t + 2], across[t + 3]
+    for s in range(terms):
+        own, same = down[s], across[s]
+        if len(own) == 0 or own.min() == len(out) - 1:
+            continue
         for i in range(len(weights)):
-            row, weight = down[i], weights[i]
-            out[row, a[i]] += weight
-            out[row, b[i]] += weight
-            out[row, c[i]] += weight
-            out[row, d[i]] += weight
-    for t in range(terms - terms % 4, terms):
-        a = across[t]
-        for i in range(len(weights)):
-            out[down[i], a[i]] += weights[i]
+            out[own[i], same[i]] += weights[i] / 2
+        for t in range(s + 1, terms - 3, 4):
+            a, b, c, d = across[t], across[t + 1], across[t + 2], across[t + 3]
+            for i in range(len(weights)):
+                row, weight = own[i], weights[i]
+                out[row, a[i]] += weight
+                out[row, b[i]] += weight
+                out[row, c[i]] += weight
+                out[row, d[i]] += weight
+        for t in range(terms - (terms - s - 1) % 4, terms):
+            a = across[t]
+            for i in range(len(weights)):
+                out[own[i], a[i]] += weights[i]

@@ -7,8 +7,8 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from dlr.arrays import Floats, Ints
 from dlr.blocks import kernels
@@ -52,17 +52,17 @@ class Rows:
 
     def local(self, coef: Floats) -> Floats:
         """The model's coefficients (K, columns) in the block's own columns."""
-        local = coef.take(self.columns, axis=1, mode="clip")
-        local[:, self.columns >= coef.shape[1]] = 0
+        local = np.empty((len(coef), len(self.columns)))
+        for values, out in zip(coef, local, strict=True):
+            kernels.pick(self.columns, values, out)
         return local
 
     def spread(self, sums: Floats, width: int) -> Floats:
         """Sums for the block's columns, added up in the model's `width` columns."""
-        out = np.zeros((len(sums), width + 1))
-        columns = np.minimum(self.columns, width)
+        out = np.zeros((len(sums), width))
         for values, row in zip(sums, out, strict=True):
-            kernels.add_at(columns, values, row)
-        return out[:, :width]
+            kernels.add_at(self.columns, values, row)
+        return out
 
     def margins(self, local: Floats, tile: slice) -> Floats:
         margins = self.block.matvec(self.centres, local, tile)
@@ -78,16 +78,13 @@ class Rows:
     def take(self, rows: Ints) -> Rows:
         return replace(self, block=self.block.take(rows), response=self.response.take(rows))
 
-    def regrouped(self, groups: Ints, width: int) -> Rows:
-        """The same rows with model column j moved to `groups[j]`, of `width` new columns."""
-        columns = np.where(
-            self.columns < len(groups), groups.take(self.columns, mode="clip"), width
-        )
-        return replace(self, columns=columns)
+    def regrouped(self, groups: Ints) -> Rows:
+        """The same rows with model column j moved to `groups[j]`. The last entry is for none."""
+        return replace(self, columns=groups.take(self.columns, mode="clip").astype(np.int32))
 
-    def to_csr(self, width: int) -> sparse.csr_array:
+    def to_csr(self, width: int) -> scipy.sparse.csr_array:
         """The rows in the model's `width` columns."""
         kept = np.flatnonzero(self.columns < width)
         entries = (np.ones(len(kept)), (kept, self.columns[kept]))
-        placement = sparse.csr_array(entries, shape=(len(self.columns), width))
+        placement = scipy.sparse.csr_array(entries, shape=(len(self.columns), width))
         return self.block.to_csr(self.centres) @ placement

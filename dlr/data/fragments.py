@@ -86,6 +86,7 @@ class Fragment:
             taken, origins, wanted = [], [], size
             while wanted:
                 while not rest.num_rows:
+                    del rest  # even when empty, it holds its batch's memory
                     origin, rest = next(tables, ("", None))
                     if rest is None:
                         raise InputError(f"{self.pieces[0]}: its rows changed between two reads")
@@ -109,6 +110,7 @@ class Fragment:
                 if reading.where is not None:
                     table = table.filter(reading.where.mask(table))
                 yield name, table
+                del batch, table  # before the next one is read
 
 
 def conformed(

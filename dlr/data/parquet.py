@@ -65,6 +65,7 @@ class RowGroups:
                 for batch in reader.iter_batches(batch_rows, [group], columns, use_threads=False):
                     rows += batch.num_rows
                     yield batch
+                    del batch  # before the next one is read
             if rows != self.rows:
                 raise pa.ArrowInvalid(f"it has {rows:,} rows where its footer says {self.rows:,}")
 

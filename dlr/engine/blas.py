@@ -8,26 +8,32 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
+
 _lock = threading.Lock()
-_users: list[Any] = []  # the first holds the settings to put back
+_users: list[None] = []
+_limits: dict[bool, Any] = {}  # each holds the settings to put back
 
 
 @cache
-def _controller() -> Any:
-    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found
-    from threadpoolctl import ThreadpoolController
-
+def _controller(with_scipy: bool) -> Any:
+    """SciPy has a BLAS of its own, which can only be found once it is loaded."""
     return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
-def single_threaded() -> Iterator[None]:
+def single_threaded(with_scipy: bool = False) -> Iterator[None]:
     """The setting is the process's, so it goes back only when the last task or run ends."""
+    if with_scipy:
+        import scipy.linalg  # noqa: F401
     with _lock:
-        _users.append(None if _users else _controller().limit(limits=1))
+        _users.append(None)
+        if with_scipy not in _limits:
+            _limits[with_scipy] = _controller(with_scipy).limit(limits=1)
     try:
         yield
     finally:
         with _lock:
-            if limiter := _users.pop():
-                limiter.restore_original_limits()
+            _users.pop()
+            while _limits and not _users:
+                _limits.popitem()[1].restore_original_limits()

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from dlr.arrays import Floats, Ints
+from dlr.blocks.block import code_type
 from dlr.data.fragments import Batch
 from dlr.errors import InputError
 from dlr.features import edges as choose
@@ -24,7 +25,6 @@ from dlr.features.values import MISSING, number_text, numbers
 from dlr.features.vocabulary import Labels, Vocabulary
 from dlr.settings import FRACTION, MAX_BINS, Kind, Settings, choice, number, whole
 
-_COUNTED_LEVELS = 256  # past this, a binary search is faster than counting edges
 _FINITE = number("", lambda x: True)
 
 
@@ -111,25 +111,21 @@ class Bin(Term):
 
     def coded(self, batch: Batch) -> Coded:
         values = numbers(batch, self.column)
-        missing = len(self.names) - 1
-        if len(self.names) <= _COUNTED_LEVELS:
-            codes = np.empty(len(values), np.uint8)
-            values = values.view()
-            values.flags.writeable = False  # one compiled signature for Arrow's memory and ours
-            kernels.count_edges(values, self._edges_as(values.dtype), missing, codes)
-        else:
-            places = np.searchsorted(self.edges or (), values.astype(float), "right")
-            codes = np.where(np.isnan(values), missing, places)
+        codes = np.empty(len(values), code_type(len(self.names)))
+        values = values.view()
+        values.flags.writeable = False  # one compiled signature for Arrow's memory and ours
+        kernels.count_edges(values, *self._guide, len(self.names) - 1, codes)
         for code, value in enumerate(self._special_as(values.dtype), self.intervals):
             codes[values == value] = code
         return Coded(codes, self._keys)
 
-    def _edges_as(self, dtype: np.dtype[Any]) -> Floats:
-        """Rounded up, so that comparing in float32 gives the same bins as in float64."""
-        exact = np.array([*(self.edges or ()), *[math.nan] * ((1 - self.intervals) % 4)])
-        with np.errstate(over="ignore"):
-            edges = exact.astype(dtype)
-        return np.where(edges < exact, np.nextafter(edges, dtype.type(math.inf)), edges)
+    @cached_property
+    def _guide(self) -> tuple[Floats, float, Ints]:
+        edges = np.array([*(self.edges or ()), math.nan])
+        middle = float(edges[len(edges) // 2 - 1]) if self.edges else 0.0
+        guide = np.zeros(2**kernels.CELL_BITS + 1, np.uint16)
+        kernels.guide_to(edges[:-1], middle, guide)
+        return edges, middle, guide
 
     def _special_as(self, dtype: np.dtype[Any]) -> Floats:
         """A code such as -99.9 is meant as the column would store it."""

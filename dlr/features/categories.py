@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
+import scipy
 
 from dlr.arrays import Ints
 from dlr.data.fragments import Batch
@@ -134,7 +134,9 @@ class Bag(Term):
         absent = np.flatnonzero(lists.is_null().to_numpy(zero_copy_only=False))
         rows = np.concatenate([rows[real], absent])
         codes = np.concatenate([codes[real], np.full(len(absent), len(keys))])
-        matrix = sparse.csr_array((np.ones(len(rows)), (rows, codes)), (len(lists), len(keys) + 1))
+        matrix = scipy.sparse.csr_array(
+            (np.ones(len(rows)), (rows, codes)), (len(lists), len(keys) + 1)
+        )
         matrix.data[:] = 1  # an item that is listed twice counts once
         return [Items(matrix, pa.concat_arrays([keys, pa.array([MISSING])]))]
 

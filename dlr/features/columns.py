@@ -106,7 +106,7 @@ class Columns:
 
 
 def as_rows(encoded: Encoded, response: Response, slots: Ints, centres: Floats) -> Rows:
-    centres = centres if len(centres) else np.zeros(len(slots))  # not stored when all are zero
+    centres = centres if len(centres) else np.broadcast_to(0.0, len(slots))  # none to store
     return Rows(encoded.block, response, slots, centres, encoded.first)
 
 

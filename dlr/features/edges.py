@@ -16,8 +16,11 @@ def distinct(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """The finite values in order, each with its total weight."""
     finite = np.isfinite(values)
     if weights is None:
-        found, counts = np.unique(values[finite], return_counts=True)
-        return found.astype(float), counts.astype(float)
+        ordered = np.sort(values[finite])
+        starts = np.flatnonzero(
+            np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)]
+        )
+        return ordered[starts].astype(float), np.diff(starts, append=len(ordered)).astype(float)
     found, which = np.unique(values[finite], return_inverse=True)
     return found.astype(float), np.bincount(which, weights[finite], len(found))
 
@@ -38,7 +41,7 @@ def quantile_cuts(weights: Floats, bins: int) -> Ints:
     """
     if len(weights) <= bins:
         return np.arange(1, len(weights))
-    heaviest = -np.sort(-weights)[:bins]
+    heaviest = np.sort(np.partition(weights, -bins)[-bins:])[::-1]
     shares = (weights.sum() - np.cumsum(heaviest) + heaviest) / np.arange(bins, 0, -1)
     share = shares[np.argmax(heaviest <= shares)]
     if share <= 0:  # the other values are the extremes, which have no weight

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
+import scipy
 
 from dlr.arrays import Floats, Ints
 from dlr.blocks.block import Block, Dense, Part, Sparse, code_type, one_hot
@@ -109,7 +109,7 @@ def _dense(pieces: list[Values]) -> Part:
 
 
 def _sparse(pieces: list[Items]) -> Part:
-    return Sparse(sparse.hstack([piece.matrix for piece in pieces], format="csr"))
+    return Sparse(scipy.sparse.hstack([piece.matrix for piece in pieces], format="csr"))
 
 
 _PARTS: dict[type, Any] = {Coded: _one_hot, Values: _dense, Items: _sparse}

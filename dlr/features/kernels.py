@@ -7,24 +7,40 @@ import numpy as np
 from dlr.arrays import Floats, Ints
 from dlr.compiled import kernel
 
-_RUN = 1024  # values that stay in the first-level cache while every edge goes over them
+CELL_BITS = 15  # sign, exponent, and 6 bits more: a cell is 2% of its distance from the middle
 
 
 @kernel
-def count_edges(values: Floats, edges: Floats, missing: int, out: Ints) -> None:
-    """How many edges each value reaches. Unlike a binary search, this vectorises."""
-    counts = np.empty(_RUN, np.int32)
-    for low in range(0, len(values), _RUN):
-        run = values[low : low + _RUN]
-        counts[:] = 0
-        for e in range(0, len(edges), 4):  # the caller pads the edges with NaN to a multiple
-            a, b, c, d = edges[e], edges[e + 1], edges[e + 2], edges[e + 3]
-            for i in range(len(run)):
-                x = run[i]
-                counts[i] += (x >= a) + (x >= b) + (x >= c) + (x >= d)
-        codes = out[low : low + _RUN]
-        for i in range(len(run)):
-            codes[i] = counts[i] if run[i] == run[i] else missing
+def cell_of(value: float, middle: float) -> int:
+    """Rises with the value: the first bits of its distance from the middle, as a float32."""
+    bits = np.float32(value - middle).view(np.int32)
+    return np.uint32(bits ^ ((bits >> 31) | np.int32(-(2**31)))) >> np.uint32(32 - CELL_BITS)  # type: ignore[return-value]
+
+
+@kernel
+def guide_to(edges: Floats, middle: float, guide: Ints) -> None:
+    """For each cell, how many edges lie in lower cells."""
+    for edge in edges:
+        guide[cell_of(edge, middle) + 1] += 1
+    for cell in range(1, len(guide)):
+        guide[cell] += guide[cell - 1]
+
+
+@kernel
+def count_edges(
+    values: Floats, edges: Floats, middle: float, guide: Ints, missing: int, out: Ints
+) -> None:
+    """How many edges each value reaches. They end in NaN, which no value does.
+
+    The guide leaves one comparison to make, whatever the number of edges; seldom more.
+    """
+    for i in range(len(values)):
+        x = values[i]
+        code = np.uint64(guide[cell_of(x, middle)])
+        code += np.uint64(x >= edges[code])
+        while x >= edges[code]:
+            code += np.uint64(1)
+        out[i] = code if x == x else np.uint64(missing)
 
 
 @kernel

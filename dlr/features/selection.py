@@ -105,7 +105,7 @@ def is_row_number(column: str, sample: Floats, rows: int) -> bool:
     if len(sample) < _FEW_ROWS or not (np.floor(sample) == sample).all():
         return False
     gapless = np.ptp(sample) <= (1 + _REPEATS) * rows
-    return bool(gapless or _ID_NAME.search(column)) and len(np.unique(sample)) == len(sample)
+    return bool(gapless or _ID_NAME.search(column)) and bool(np.diff(np.sort(sample)).all())
 
 
 def refuse_numbers_in_text(column: str, labels: pa.Array, origin: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
+import scipy
 
 from dlr.arrays import Floats, Ints
 from dlr.data.fragments import Batch
@@ -44,7 +44,7 @@ class Values:
 class Items:
     """Any number of levels a row."""
 
-    matrix: sparse.csr_array
+    matrix: scipy.sparse.csr_array
     keys: pa.Array
 
 
@@ -96,6 +96,10 @@ class Term:
 
     def but(self, **changes: Any) -> Self:
         return type(self)(**{f.name: getattr(self, f.name) for f in fields(self)} | changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it has cached."""
+        return {f.name: getattr(self, f.name) for f in fields(self)}
 
     def unpenalised(self) -> Self:
         """The term without what only concerns the fit, and not its columns."""

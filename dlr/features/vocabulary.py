@@ -16,6 +16,7 @@ from dlr.features.values import RARE
 
 # Arrow builds its hash table anew for each search. Past this size a kept one of ours pays.
 _KEPT_TABLE = 4096
+_FEW_KEYS = 64  # a dict finds these in less time than one call to Arrow takes
 
 
 class Vocabulary(Protocol):
@@ -50,6 +51,8 @@ class Labels:
         return len(self) - 1 if len(self) and self.labels[-1].as_py() == RARE else -1
 
     def find(self, keys: pa.Array) -> Ints:
+        if len(self) <= _KEPT_TABLE and len(keys) <= _FEW_KEYS:
+            return np.array([self._places.get(key, -1) for key in keys.to_pylist()], np.int64)
         if len(self) <= _KEPT_TABLE:
             return np.array(pc.index_in(keys, self.labels).fill_null(-1), np.int64)
         places = _homes(keys, len(self._table))

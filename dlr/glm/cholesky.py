@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from dlr.arrays import Floats, Mask
 
@@ -20,14 +20,16 @@ class Cholesky:
         self.scale = _to_unit_diagonal(matrix)
         for ridge in (0.0, *(10.0**power for power in range(-13, 4, 2))):
             np.fill_diagonal(matrix, 1 + ridge)
-            self.factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+            self.factor, failed = scipy.linalg.lapack.dpotrf(
+                matrix.T, lower=True, overwrite_a=True, clean=False
+            )
             if not failed:
                 return
             _mirror(matrix)  # LAPACK left the other triangle as it was
         raise FloatingPointError("the Hessian is not finite")
 
     def solve(self, vector: Floats) -> Floats:
-        solution = lapack.dpotrs(self.factor, vector * self.scale, lower=True)[0]
+        solution = scipy.linalg.lapack.dpotrs(self.factor, vector * self.scale, lower=True)[0]
         return np.asarray(solution * self.scale)
 
     def log_determinant(self) -> float:
@@ -35,7 +37,7 @@ class Cholesky:
 
     def into_inverse(self) -> Floats:
         """Uses the factor up."""
-        inverse: Floats = lapack.dpotri(self.factor, lower=True, overwrite_c=True)[0]
+        inverse: Floats = scipy.linalg.lapack.dpotri(self.factor, lower=True, overwrite_c=True)[0]
         _mirror(inverse)
         inverse *= self.scale
         inverse *= self.scale[:, None]

@@ -6,12 +6,14 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 
 from dlr.arrays import Floats
 from dlr.blocks.rows import Response
 from dlr.errors import InputError
+from dlr.glm.elementary import logit_curvature, logit_loss
 from dlr.glm.family import Family, Pairs
-from dlr.glm.multiclass import OneVsOne, OneVsRest, Softmax, logit_curvature, logit_loss
+from dlr.glm.multiclass import OneVsOne, OneVsRest, Softmax
 
 
 def _x_log_x(x: Floats) -> Floats:
@@ -19,9 +21,8 @@ def _x_log_x(x: Floats) -> Floats:
 
 
 def _log_factorial(x: Floats) -> Floats:
-    from scipy.special import gammaln
 
-    return np.asarray(gammaln(x + 1))
+    return np.asarray(scipy.special.gammaln(x + 1))
 
 
 class Binomial(Family):

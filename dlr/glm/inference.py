@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from dlr.arrays import Floats, Mask
 from dlr.glm.cholesky import Cholesky, dependent_columns
@@ -116,19 +117,18 @@ def covariance(
 
 def two_sided_p(z: Floats, freedom: float | None) -> Floats:
     """From Student's t where the dispersion was estimated, as in R; otherwise from the normal."""
-    from scipy import special
 
-    return np.asarray(2 * (special.stdtr(freedom, -abs(z)) if freedom else special.ndtr(-abs(z))))
+    return np.asarray(
+        2 * (scipy.special.stdtr(freedom, -abs(z)) if freedom else scipy.special.ndtr(-abs(z)))
+    )
 
 
 def critical_value(level: float, freedom: float | None) -> float:
-    from scipy import special
 
     upper = (1 + level) / 2
-    return float(special.stdtrit(freedom, upper) if freedom else special.ndtri(upper))
+    return float(scipy.special.stdtrit(freedom, upper) if freedom else scipy.special.ndtri(upper))
 
 
 def wald_p(statistic: float, freedom: int) -> float:
-    from scipy import special
 
-    return float(special.chdtrc(freedom, statistic))
+    return float(scipy.special.chdtrc(freedom, statistic))

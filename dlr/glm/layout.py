@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from dlr.arrays import Floats, Mask
 
@@ -23,7 +23,7 @@ class Layout:
     free: Mask  # (K, columns); the others stay at 0
     # Columns v with Xv = 0, such as a term's levels less the intercept. The data can't see
     # them, so their best values follow from the penalty alone.
-    ties: sparse.csc_array
+    ties: scipy.sparse.csc_array
 
     @property
     def width(self) -> int:
@@ -49,7 +49,7 @@ class Penalty:
 
     ridge: Floats
     lasso: Floats | None = None
-    smooth: sparse.csr_array | None = None
+    smooth: scipy.sparse.csr_array | None = None
 
     def gradient(self, coef: Floats) -> Floats:
         """Of the quadratic part. Coefficients are (K, columns)."""
@@ -66,8 +66,8 @@ class Penalty:
     def diagonal(self) -> Floats:
         return self.ridge if self.smooth is None else self.ridge + self.smooth.diagonal()
 
-    def matrix(self) -> sparse.csr_array:
-        ridge = sparse.diags_array(self.ridge, format="csr")
+    def matrix(self) -> scipy.sparse.csr_array:
+        ridge = scipy.sparse.diags_array(self.ridge, format="csr")
         return ridge if self.smooth is None else ridge + self.smooth
 
     def add_to(self, hessian: Floats, columns: Any = slice(None)) -> None:

@@ -1,7 +1,4 @@
-"""Links: from a margin to a mean, with derivatives.
-
-SciPy's special functions are imported where they are used: the logit needs none.
-"""
+"""Links: from a margin to a mean, with derivatives."""
 
 from __future__ import annotations
 
@@ -9,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from dlr.arrays import Floats
 
@@ -45,17 +43,15 @@ def _logit(margin: Floats) -> Curve:
 
 
 def _probit(margin: Floats) -> Curve:
-    from scipy.special import ndtr
 
     density = np.exp(-(margin**2) / 2) / np.sqrt(2 * np.pi)
-    return ndtr(margin), density, -margin * density
+    return scipy.special.ndtr(margin), density, -margin * density
 
 
 def _probit_logs(margin: Floats) -> tuple[Curve, Curve]:
-    from scipy.special import log_ndtr
 
     def side(x: Floats, sign: int) -> Curve:
-        value = log_ndtr(x)
+        value = scipy.special.log_ndtr(x)
         mills = np.exp(-(x**2) / 2 - value) / np.sqrt(2 * np.pi)
         return value, sign * mills, -mills * (x + mills)
 
@@ -63,9 +59,8 @@ def _probit_logs(margin: Floats) -> tuple[Curve, Curve]:
 
 
 def _probit_margin(mean: Floats) -> Floats:
-    from scipy.special import ndtri
 
-    return np.asarray(ndtri(mean))
+    return np.asarray(scipy.special.ndtri(mean))
 
 
 def _hazard(margin: Floats) -> Floats:

@@ -8,33 +8,14 @@ from typing import Any
 import numpy as np
 
 from dlr.arrays import Floats
+from dlr.glm.elementary import exp_of_negative, logit_curvature, logit_loss
 from dlr.glm.family import Family, Pairs
-
-
-def logit_loss(margin: Floats, y: Any) -> tuple[Floats, Floats]:
-    """The hottest formula of all, so it works in place and takes one `exp`. Any margin is safe."""
-    small = np.abs(margin)
-    loss = small + margin
-    np.exp(np.negative(small, out=small), out=small)
-    loss *= 0.5
-    loss -= y * margin
-    total = small + 1
-    loss += np.log(total)
-    gradient = np.maximum(small, margin > 0, out=small)
-    gradient /= total
-    gradient -= y
-    return loss, gradient
-
-
-def logit_curvature(margin: Floats) -> Floats:
-    small = np.exp(-np.abs(margin))
-    return np.asarray(small / (1 + small) ** 2)
 
 
 def _normalised(logs: Floats) -> tuple[Floats, Floats]:
     """Shares in proportion to exp(logs), and the log of their sum."""
     top = logs.max(axis=0)
-    shares = np.exp(logs - top)
+    shares = exp_of_negative(logs - top)
     total = shares.sum(axis=0)
     shares /= total
     return shares, top + np.log(total)

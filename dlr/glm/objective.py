@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from itertools import combinations_with_replacement
 
 import numpy as np
+import scipy
 
 from dlr.arrays import Floats
 from dlr.blocks.gram import symmetrise
@@ -170,9 +171,9 @@ class Objective:
         ties = self.layout.ties
         if not ties.shape[1]:
             return None
-        from scipy import sparse
-        from scipy.sparse.linalg import splu
 
         normal = ties.T @ (self.penalty.matrix() @ ties)
-        slack = sparse.diags_array(1e-10 * normal.diagonal() + 1e-300)  # some ties imply others
-        return splu((normal + slack).tocsc()).solve  # type: ignore[no-any-return]
+        slack = scipy.sparse.diags_array(
+            1e-10 * normal.diagonal() + 1e-300
+        )  # some ties imply others
+        return scipy.sparse.linalg.splu((normal + slack).tocsc()).solve  # type: ignore[no-any-return]

@@ -7,7 +7,7 @@ keeps the directions in which a term trades against the intercept, which a diago
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -22,6 +22,7 @@ from dlr.glm.sums import Sample
 ALL_HEAVY = 2200  # columns; up to here a factor takes less time than a pass
 HEAVY = 1200  # of a wider model, whose passes are set by its light columns
 _ROWS_PER_COLUMN = 200  # puts the sample's eigenvalues within about 15%
+_ROUGH = 2  # times fewer rows, while the optimum is too far for precision to pay
 _LEAST_ROWS = 100_000
 _FEW_HITS = 8  # a column with fewer sampled rows may coincide with another by chance
 
@@ -32,7 +33,8 @@ class Split:
 
     heavy: Ints
     pools: list[slice]  # spans of the terms that have one
-    places: Ints  # of each column in the dense matrix
+    is_plain: bool  # all are heavy, one-hot and common, so any sample does them justice
+    places: Ints  # of each column in the dense matrix, and then of none
 
     @property
     def width(self) -> int:
@@ -61,29 +63,38 @@ def split_columns(layout: Layout, needed: Ints | None = None) -> Split:
     is_light[heavy] = False
     terms = zip(layout.spans, layout.one_hot, strict=True)
     pools = [span for span, one_hot in terms if one_hot and is_light[span].any()]
-    places = np.full(layout.width, len(heavy) + len(pools), np.uint16)
+    places = np.full(layout.width + 1, len(heavy) + len(pools), np.uint16)
     for number, span in enumerate(pools):
         places[span] = len(heavy) + number
     places[heavy] = np.arange(len(heavy))
-    places[is_light & ~layout.free.any(axis=0)] = len(heavy) + len(pools)
-    return Split(heavy, pools, places)
+    places[np.flatnonzero(is_light & ~layout.free.any(axis=0))] = len(heavy) + len(pools)
+    common = layout.counts[layout.free.any(axis=0)].min(initial=np.inf) / layout.counts[0]
+    plain = all(layout.one_hot) and common * _sample_rows(layout.width) > 4 * _FEW_HITS
+    return Split(heavy, pools, plain and not is_light.any(), places)
+
+
+def _sample_rows(width: int) -> int:
+    return max(_LEAST_ROWS, _ROWS_PER_COLUMN * width)
 
 
 def sampling(objective: Objective, width: int, seed: int) -> Sample:
-    wanted = max(_LEAST_ROWS, _ROWS_PER_COLUMN * width)
-    return Sample(max(1, objective.rows // wanted), 0, seed)
+    return Sample(max(1, objective.rows // _sample_rows(width)), 0, seed)
 
 
 class Sketch:
-    def __init__(self, objective: Objective, point: Point, split: Split, seed: int = 0) -> None:
-        assert point.diagonal is not None
+    def __init__(
+        self, objective: Objective, point: Point, split: Split, seed: int = 0, rough: bool = False
+    ) -> None:
+        """The point needs its diagonal, unless the split is plain."""
         self.objective, self.split = objective, split
         layout, heavy = objective.layout, split.heavy
         margins = objective.family.margins
         coupled = objective.family.coupled and margins * split.width <= ALL_HEAVY
         self.groups: Groups = objective.groups if coupled else tuple((k,) for k in range(margins))
         self.sample = sampling(objective, split.width, seed)
-        curvature = objective.shaped(point.diagonal)
+        if rough and self.sample.every > 1:
+            self.sample = replace(self.sample, every=_ROUGH * self.sample.every)
+        curvature = objective.shaped(0 * point.coef if point.diagonal is None else point.diagonal)
         self.diagonal = curvature + objective.penalty.diagonal
         self.inverse = np.zeros_like(curvature)  # of the light columns; 0 for the others
         self.shares = np.zeros((margins, 0))
@@ -91,7 +102,7 @@ class Sketch:
         regroup = None
         if len(heavy) < layout.width:
             self._light(curvature)
-            regroup = partial(Rows.regrouped, groups=split.places, width=split.width)
+            regroup = partial(Rows.regrouped, groups=split.places)
         scale = np.concatenate([layout.scale[heavy], np.ones(len(split.pools))])
         self.matrices = objective.grams(
             point.coef, "descent", self.groups, self.sample, regroup, scale

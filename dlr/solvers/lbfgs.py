@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 
 import numpy as np
-from scipy.linalg import blas
+import scipy
 
 from dlr.arrays import Floats
 from dlr.glm.objective import Objective, Point
@@ -16,7 +16,9 @@ from dlr.solvers.stopping import Fit, Outcome, Stopping
 MEMORY = 8  # pairs of a step and the change of gradient that it caused
 # Curvature changes with the margins. After steps that gained more than this share of the
 # objective in all, the sketch is drawn again.
-STALE = 2e-3
+STALE = 5e-3
+_FAR = 3e-2  # a step that gains this share crosses too much curvature to be worth remembering
+_LAGGING = 1e-5  # long steps at a gap below this come from rare columns that are still far off
 
 
 class Memory:
@@ -43,38 +45,44 @@ class Memory:
         weights = []
         for step, change in reversed(self.pairs):
             weights.append(step @ vector)
-            blas.saxpy(change, vector, a=-weights[-1])
+            scipy.linalg.blas.saxpy(change, vector, a=-weights[-1])
         vector = sketch.solve(vector).astype(np.float32)
         for step, change in self.pairs:
-            blas.saxpy(step, vector, a=weights.pop() - change @ vector)
+            scipy.linalg.blas.saxpy(step, vector, a=weights.pop() - change @ vector)
         return np.multiply(vector, size, dtype=float)
 
 
 def lbfgs(objective: Objective, start: Floats, stop: Stopping, seed: int = 0) -> Fit:
     split, memory = split_columns(objective.layout), Memory()
-    point = objective.at(objective.settled(start), diagonal=True)
-    watchful, gained = stop.may_separate(objective), 0.0
+    watchful = stop.may_separate(objective)
+    diagonal = watchful or not split.is_plain
+    point = objective.at(objective.settled(start), diagonal)
+    fresh, far, gained = True, not objective.shaped(start)[:, 1:].any(), 0.0
     while True:
-        if point.diagonal is not None:
-            sketch, gained = Sketch(objective, point, split, seed), 0.0
-            memory.pairs.clear()
+        if fresh:
+            sketch, gained = Sketch(objective, point, split, seed, rough=far), 0.0
         step = -memory.solve(sketch, point.gradient)
         slope = float(point.gradient @ step)
         if slope >= 0 and memory.pairs:
             memory.pairs.clear()
+            fresh = False
             continue
         outcome = stop.verdict(objective, point, step, -slope / 2)
         # A runaway coefficient looks settled to a stale sketch, so a fresh one has the last word.
-        doubted = watchful and point.diagonal is None and not stop.is_spent(objective)
-        if outcome and not doubted:
+        if outcome and (fresh or not watchful or stop.is_spent(objective)):
             return Fit(point.coef + (step if outcome is Outcome.CONVERGED else 0), outcome, step)
-        gained -= slope / 2
-        running = stop.history[-1][2] < 1e-5 and np.abs(step).max() > 0.1 * stop.unit
-        refresh = gained > STALE * point.value or bool(outcome) or (watchful and running)
-        following = line_search(objective, point, step, slope, stop, refresh)
-        if following is None and point.diagonal is None and not stop.is_spent(objective):
-            following = objective.at(point.coef, diagonal=True)
+        lagging = stop.history[-1][2] < _LAGGING and np.abs(step).max() > 0.2 * stop.unit
+        doubted = bool(outcome) or (lagging and (watchful or len(stop.history) % MEMORY == 0))
+        refresh = doubted or gained - slope / 2 > STALE * point.value
+        following = line_search(objective, point, step, slope, stop, refresh and diagonal)
+        if following is None and not fresh and not stop.is_spent(objective):
+            following, refresh, doubted = objective.at(point.coef, diagonal), True, True
         if following is None:
             return Fit(point.coef, stop.stuck(objective, step), step)
-        memory.add(point, following)
-        point = following
+        gained += point.value - following.value
+        far = point.value - following.value > _FAR * point.value
+        if far or doubted:
+            memory.pairs.clear()
+        else:
+            memory.add(point, following)
+        point, fresh = following, refresh

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from dlr.arrays import Floats, Ints
 from dlr.blocks.block import Dense
@@ -43,7 +43,7 @@ def design(data: Any, settings: Settings) -> Design:
     matrix = partial(_matrix, prepared.columns.width, kept)
     floats = np.zeros(0)
     return Design(
-        array(matrix, sparse.csr_matrix((0, len(kept))), "X"),
+        array(matrix, scipy.sparse.csr_matrix((0, len(kept))), "X"),
         array(_target, floats, "y"),
         prepared.columns.table()["name"].take(kept).to_pylist(),
         prepared.target.classes,
@@ -58,7 +58,7 @@ def _size(rows: Rows) -> list[int]:
     return [rows.block.rows]
 
 
-def _matrix(width: int, kept: Ints, rows: Rows) -> sparse.csr_matrix:
+def _matrix(width: int, kept: Ints, rows: Rows) -> scipy.sparse.csr_matrix:
     """Numbers are not centred here, so missing ones get the mean itself."""
     parts = tuple(
         Dense(np.where(np.isnan(part.values), rows.centres[span, None], part.values))
@@ -67,9 +67,9 @@ def _matrix(width: int, kept: Ints, rows: Rows) -> sparse.csr_matrix:
         for part, span in rows.block.spans()
     )
     plain = replace(rows, block=replace(rows.block, parts=parts), centres=0 * rows.centres)
-    matrix = sparse.csr_matrix(plain.to_csr(width)[:, kept])
+    matrix = scipy.sparse.csr_matrix(plain.to_csr(width)[:, kept])
     matrix.sort_indices()
-    return sparse.csr_matrix(
+    return scipy.sparse.csr_matrix(
         (matrix.data, matrix.indices, matrix.indptr), matrix.shape
     )  # narrowest indices
 

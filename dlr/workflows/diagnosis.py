@@ -108,7 +108,7 @@ def copy_notes(prepared: Prepared, objective: Objective, terms: list[TermFacts])
     order = sorted(range(len(terms)), key=lambda i: terms[i].importance)
     sizes = [len(vocabulary) for vocabulary in prepared.columns.vocabularies]
     alike = (
-        sizes[a] == sizes[b] and terms[a].importance > (1 - 1e-3) * terms[b].importance
+        sizes[a] == sizes[b] and terms[a].importance > (1 - 1e-4) * terms[b].importance
         for i, a in enumerate(order)
         for b in order[i + 1 : i + 4]
     )

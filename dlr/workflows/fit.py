@@ -10,6 +10,7 @@ import numpy as np
 
 from dlr import progress
 from dlr.arrays import Floats, Mask
+from dlr.engine import blas
 from dlr.errors import InputError
 from dlr.features.values import MISSING
 from dlr.glm import inference, sums
@@ -29,6 +30,7 @@ def family_for(prepared: Prepared, settings: Settings) -> Family:
     )
 
 
+@blas.single_threaded(with_scipy=True)
 def fit(
     prepared: Prepared, settings: Settings, guess: Floats | None = None, recalibrate: bool = True
 ) -> Fitted:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from dlr import progress
 from dlr.arrays import Floats
@@ -125,6 +126,7 @@ def from_blocks(
     """The first pass over the blocks, which also encodes them."""
     assert isinstance(blocks.loader, Blocks)
     progress.current().phase("Encoding")
+    _refuse_huge_hashes(runner, terms)
     room = (
         runner.room_for_levels(needs, _TALLY_SHARE) if any(t.pools or t.parts for t in terms) else 0
     )
@@ -133,8 +135,8 @@ def from_blocks(
     names = tuple(term.name for term in terms)
     summariser = Summariser(names, capacities, len(target.classes), emphasis, room or math.inf)
     summary = runner.reduce(blocks, summariser, "encode")
-    _refuse_huge_hashes(runner, terms)
     columns, learnt = learn(terms, summary, settings.min_count, settings.max_levels, runner.threads)
+    pa.default_memory_pool().release_unused()  # the solver's arrays can't reuse Arrow's memory
     dropped = {
         i for i, term in enumerate(terms) if summary.rows and drop(term, learnt[i], summary, i)
     }

@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from dlr.arrays import Floats, Ints, Mask
 from dlr.features.columns import Columns
@@ -77,7 +77,7 @@ def part_levels(term: Cross, labels: Any, part: int) -> tuple[Ints, Any]:
     return coded.indices.fill_null(-1).to_numpy(), coded.dictionary
 
 
-def _ties(columns: Columns, counts: Floats, free: Mask) -> sparse.csc_array:
+def _ties(columns: Columns, counts: Floats, free: Mask) -> scipy.sparse.csc_array:
     """Sets of columns that add up to the same: a term and the intercept; a level and its cells."""
     whole = [(t, v, span) for t, v, span in columns if t.one_hot and free[span].all()]
     sizes = [span.stop - span.start + 1 for _, _, span in whole]
@@ -85,7 +85,7 @@ def _ties(columns: Columns, counts: Floats, free: Mask) -> sparse.csc_array:
     pointers = np.cumsum([0, *sizes], dtype=np.int32)
     entries = np.ones(len(places))
     entries[pointers[:-1]] = -1
-    ties = [sparse.csc_array((entries, places, pointers), (columns.width, len(whole)))]
+    ties = [scipy.sparse.csc_array((entries, places, pointers), (columns.width, len(whole)))]
     views = defaultdict(list)  # for each part, the terms whose columns refine its levels
     for term, vocabulary, span in sorted(whole, key=lambda entry: len(entry[0].parts)):
         if not term.parts:
@@ -100,17 +100,19 @@ def _ties(columns: Columns, counts: Floats, free: Mask) -> sparse.csc_array:
             for other in others:
                 tie = base - _members(columns.width, *other, first[2])
                 ties.append(tie[:, np.flatnonzero(counts @ tie == 0)])  # pooling may break one
-    return sparse.hstack(ties, format="csc") if len(ties) > 1 else ties[0]
+    return scipy.sparse.hstack(ties, format="csc") if len(ties) > 1 else ties[0]
 
 
 def _identity(term: Term) -> str:
     return term.unpenalised().text()
 
 
-def _members(width: int, span: slice, levels: Ints, own: Any, common: Any) -> sparse.csc_array:
+def _members(
+    width: int, span: slice, levels: Ints, own: Any, common: Any
+) -> scipy.sparse.csc_array:
     """Which of a term's columns lie in each level of `common`."""
     levels = np.where(levels < 0, -1, common.find(own.labels)[levels])
     inside = np.flatnonzero(levels >= 0)
-    return sparse.csc_array(
+    return scipy.sparse.csc_array(
         (np.ones(len(inside)), (span.start + inside, levels[inside])), (width, len(common))
     )

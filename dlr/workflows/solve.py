@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from dlr.arrays import Floats
 from dlr.blocks.gram import MAX_WIDTH
@@ -109,7 +109,7 @@ def fit_intercepts(
 ) -> Fit:
     """The intercepts alone, for rows whose `view` has everything else in the offset."""
     free, one = like.layout.free[:, :1], np.ones(1)
-    layout = Layout((), (), like.layout.counts[:1], one, free, sparse.csc_array((1, 0)))
+    layout = Layout((), (), like.layout.counts[:1], one, free, scipy.sparse.csc_array((1, 0)))
     viewed = partial(_viewed, over_blocks, view)
     objective = Objective(viewed, like.family, layout, Penalty(0 * one), like.rows)
     return newton(objective, start, Stopping(EXACT, _POLISH_PASSES, stop.unit, stop.row_weight))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -88,7 +89,9 @@ def learn_edges_and_classes(
             term.column, np.concatenate(found.samples[term.column]), source.extent
         ):
             selection.leave_out(term, "a row number or key")
-    selection.terms = [term.rebuilt(partial(_with_edges, found)) for term in selection.terms]
+    with ThreadPoolExecutor(runner.threads) as pool:
+        learn = partial(_with_edges, found)
+        selection.terms = list(pool.map(lambda term: term.rebuilt(learn), selection.terms))
     if found.classes is None:
         return target
     order = Cat(holds=kind(source.type_of(target.column))).order
