@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from dlr.errors import ConvergenceWarning, Error, InputError, RunError
 
 if TYPE_CHECKING:
     from dlr.api import Model, design, evaluate, load, predict, train
+    from dlr.estimators import GLM, LogisticRegression
 
 __version__ = "0.1.0"
 __all__ = [
+    "GLM",
     "ConvergenceWarning",
     "Error",
     "InputError",
+    "LogisticRegression",
     "Model",
     "RunError",
     "design",
@@ -27,6 +31,10 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Loaded on first use, so that `dlr --help` need not wait for Numba."""
+    if name in ("GLM", "LogisticRegression"):
+        if find_spec("sklearn") is None:
+            raise ImportError(f"dlr.{name} needs scikit-learn; install it with pip")
+        return getattr(import_module("dlr.estimators"), name)
     if name in __all__:
         return getattr(import_module("dlr.api"), name)
     raise AttributeError(f"module 'dlr' has no attribute {name!r}")

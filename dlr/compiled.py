@@ -21,7 +21,7 @@ class Kernel:
     def compiled(self) -> Any:
         import numba
 
-        options = {"nogil": True, "error_model": "numpy"} | self.options
+        options: Any = {"nogil": True, "error_model": "numpy"} | self.options
         try:
             return numba.njit(cache=True, **options)(self.function)
         except RuntimeError:  # no writable folder for the cache

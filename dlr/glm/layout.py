@@ -13,6 +13,15 @@ from dlr.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)
+class Order:
+    """Columns whose coefficients may only rise (sign 1) or only fall (sign -1)."""
+
+    span: slice
+    sign: int
+    anchor: int  # the column that the others are measured from: the fixed one, if any is
+
+
+@dataclass(frozen=True)
 class Layout:
     """Column 0 is the intercept. Solvers work on each column divided by its `scale`."""
 
@@ -24,6 +33,7 @@ class Layout:
     # Columns v with Xv = 0, such as a term's levels less the intercept. The data can't see
     # them, so their best values follow from the penalty alone.
     ties: scipy.sparse.csc_array
+    orders: tuple[Order, ...] = ()
 
     @property
     def width(self) -> int:

@@ -77,7 +77,7 @@ def figures(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
     if "log_loss" in sums:
         result |= {"log_loss": sums["log_loss"] / weight, "brier": sums["squares"] / weight}
     if len(scores.rankings) > 1:
-        return _plain(result | _of_classes(scores, classes))  # type: ignore[no-any-return]
+        return _plain(result | _of_classes(scores, classes))
     ranking = scores.rankings[0]
     result |= {"mean_actual": sums["actual"] / weight, "mean_predicted": sums["predicted"] / weight}
     result |= {"deviance": sums["deviance"], "mean_deviance": sums["deviance"] / weight}
@@ -89,7 +89,7 @@ def figures(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
         result |= {"mse": sums["squares"] / weight, "rmse": math.sqrt(sums["squares"] / weight)}
         result["mae"] = sums["absolute"] / weight
         result["r2"] = 1 - sums["squares"] / sums["spread"] if sums["spread"] else None
-    return _plain(result | _by_slice(ranking))  # type: ignore[no-any-return]
+    return _plain(result | _by_slice(ranking))
 
 
 def rates(tp: float, fp: float, fn: float) -> dict[str, float | None]:

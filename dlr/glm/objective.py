@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 import scipy
 
-from dlr.arrays import Floats
+from dlr.arrays import Floats, Ints
 from dlr.blocks.gram import symmetrise
 from dlr.blocks.rows import Rows
 from dlr.glm import sums
@@ -74,6 +74,10 @@ class Objective:
         """Whether adding one vector to every class's coefficients changes no probability."""
         return self.family.coupled and bool(self.layout.free[0, 0])
 
+    @property
+    def has_kinks(self) -> bool:
+        return self.penalty.lasso is not None or bool(self.layout.orders)
+
     def shaped(self, flat: Floats) -> Floats:
         return flat.reshape(self.layout.free.shape)
 
@@ -109,7 +113,7 @@ class Objective:
         """XᵀWX for each group, on scaled columns. `regroup` comes with its columns' `scale`."""
         scale = self.layout.scale if scale is None else scale
         width = len(scale)
-        matrices = [np.empty((len(group) * width,) * 2) for group in groups]
+        matrices: list[Floats] = [np.empty((len(group) * width,) * 2) for group in groups]
         cells = {
             (a, b): matrix.reshape(len(group), width, len(group), width)[
                 a - group[0], :, b - group[0]
@@ -145,7 +149,7 @@ class Objective:
             self.complete(matrix, group, np.arange(self.layout.width))
         return Hessian([Cholesky(matrix) for matrix in grams])
 
-    def complete(self, gram: Floats, group: tuple[int, ...], columns: Floats) -> None:
+    def complete(self, gram: Floats, group: tuple[int, ...], columns: Ints) -> None:
         """Add the penalty and pin the fixed columns. Each margin's part begins with `columns`."""
         width = len(gram) // len(group)
         for place, margin in enumerate(group):
@@ -176,4 +180,4 @@ class Objective:
         slack = scipy.sparse.diags_array(
             1e-10 * normal.diagonal() + 1e-300
         )  # some ties imply others
-        return scipy.sparse.linalg.splu((normal + slack).tocsc()).solve  # type: ignore[no-any-return]
+        return scipy.sparse.linalg.splu((normal + slack).tocsc()).solve

@@ -41,12 +41,12 @@ class Split:
         return len(self.heavy) + len(self.pools)
 
 
-def split_columns(layout: Layout, needed: Ints | None = None) -> Split:
+def split_columns(layout: Layout) -> Split:
     """Small terms are taken whole, since crosses lean on them; then the commonest columns."""
     priority = layout.counts.astype(float)
     priority[0] = np.inf
-    if needed is not None:
-        priority[needed] = np.inf
+    for order in layout.orders:
+        priority[order.span] = np.inf
     room = HEAVY
     for span in sorted(layout.spans, key=lambda span: span.stop - span.start):
         room -= span.stop - span.start
@@ -97,8 +97,8 @@ class Sketch:
         curvature = objective.shaped(0 * point.coef if point.diagonal is None else point.diagonal)
         self.diagonal = curvature + objective.penalty.diagonal
         self.inverse = np.zeros_like(curvature)  # of the light columns; 0 for the others
-        self.shares = np.zeros((margins, 0))
-        self.reach = self.slack = np.zeros((margins, len(split.pools)))
+        self.weights = self.shares = np.zeros((margins, 0))
+        self.mass = self.reach = self.slack = np.zeros((margins, len(split.pools)))
         regroup = None
         if len(heavy) < layout.width:
             self._light(curvature)
@@ -111,20 +111,28 @@ class Sketch:
             self._guard(matrix, group, curvature)
             objective.complete(matrix, group, heavy)
 
+    @staticmethod
+    def is_exact(objective: Objective, split: Split) -> bool:
+        whole = objective.size <= ALL_HEAVY or not (objective.family.coupled or split.pools)
+        return whole and sampling(objective, split.width, 0).every == 1
+
     def _light(self, curvature: Floats) -> None:
         """With the light columns eliminated, each pool stands for their weighted mean."""
         layout, split = self.objective.layout, self.split
         np.divide(1, self.diagonal, out=self.inverse, where=layout.free & (self.diagonal > 0))
         self.inverse[:, split.heavy] = 0
-        self.shares = curvature * self.inverse
-        mass, self.reach = np.empty((2, len(curvature), len(split.pools)))
+        self.weights = curvature * (self.inverse > 0)
+        self.mass, self.reach = np.empty((2, len(curvature), len(split.pools)))
         for number, span in enumerate(split.pools):
-            own = curvature[:, span] * (self.inverse[:, span] > 0)
-            mass[:, number] = own.sum(axis=1) + 1e-100
-            self.shares[:, span] /= mass[:, number, None]
-            self.reach[:, number] = np.einsum("kj,kj->k", own, self.shares[:, span])
-        self.reach = np.maximum(self.reach / mass, 1e-100)
-        self.slack = np.maximum(1 / self.reach - mass, 0)
+            self.mass[:, number] = self.weights[:, span].sum(axis=1) + 1e-100
+            self.weights[:, span] /= self.mass[:, number, None]
+        self.shares = self.weights * self.inverse
+        for number, span in enumerate(split.pools):
+            self.reach[:, number] = np.einsum(
+                "kj,kj->k", self.weights[:, span], self.shares[:, span]
+            )
+        self.reach = np.maximum(self.reach, 1e-100)
+        self.slack = np.maximum(1 / self.reach - self.mass, 0)
 
     def _guard(self, matrix: Floats, group: tuple[int, ...], curvature: Floats) -> None:
         """Where the sample saw too little of a column, a step along it would be far too long."""

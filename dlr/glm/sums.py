@@ -89,7 +89,7 @@ def gradient_sums(family: Family, coef: Floats, diagonal: bool, rows: Rows) -> S
     for tile in block.tiles():
         margin, y = rows.margins(local, tile), rows.response.y[tile]
         loss, gradient = family.loss(margin, y)
-        total += loss.sum() if mass is None else loss @ mass[tile]
+        total += float(loss.sum() if mass is None else loss @ mass[tile])
         weighted = gradient if mass is None else gradient * mass[tile]
         block.rmatvec(rows.centres, weighted, tile, sums[0])
         if diagonal:
@@ -149,14 +149,14 @@ def closing_sums(family: Family, coef: Floats, rows: Rows, null: Floats | None =
 def offset_sums(rows: Rows) -> Sums:
     """The mass, and the mass times the offset."""
     mass = or_ones(rows.response.mass(), rows.block.rows)
-    return Sums((np.array([mass.sum(), np.sum(mass * rows.response.offset)]),))
+    return Sums((np.array([mass.sum(), mass @ np.asarray(rows.response.offset)]),))
 
 
 def count_sums(width: int, rows: Rows) -> Sums:
-    """The rows and the mass in each column."""
+    """The rows and the mass in each column of indicators; for others, their sums of squares."""
     ones = np.ones(rows.block.rows)
     values = np.array([ones, or_ones(rows.response.mass(), len(ones))])
-    return Sums((rows.spread(rows.block.column_sums(rows.centres, values), width),))
+    return Sums((rows.spread(rows.block.column_sums(rows.centres, values, True), width),))
 
 
 def probe_sums(width: int, rows: Rows) -> Sums:

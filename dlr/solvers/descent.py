@@ -24,12 +24,14 @@ def gradient_descent(
         if point.diagonal is not None:
             sketch = Sketch(objective, point, split)
         remaining = -sketch.solve(point.gradient)
-        if outcome := stop.verdict(objective, point, remaining, -(point.gradient @ remaining) / 2):
+        if outcome := stop.verdict(
+            objective, point, remaining, -float(point.gradient @ remaining) / 2
+        ):
             return Fit(point.coef, outcome, remaining)
         steps += 1
         step = -rate * point.gradient
         refresh = steps.bit_count() == 1
-        following = line_search(objective, point, step, point.gradient @ step, stop, refresh)
+        following = line_search(objective, point, step, float(point.gradient @ step), stop, refresh)
         if following is None:
             return Fit(point.coef, stop.stuck(objective, remaining), remaining)
         taken = float(np.linalg.norm(following.coef - point.coef) / np.linalg.norm(point.gradient))

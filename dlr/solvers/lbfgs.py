@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 
 import numpy as np
@@ -17,7 +18,7 @@ MEMORY = 8  # pairs of a step and the change of gradient that it caused
 # Curvature changes with the margins. After steps that gained more than this share of the
 # objective in all, the sketch is drawn again.
 STALE = 5e-3
-_FAR = 3e-2  # a step that gains this share crosses too much curvature to be worth remembering
+FAR = 3e-2  # a step that gains this share crosses too much curvature to be worth remembering
 _LAGGING = 1e-5  # long steps at a gap below this come from rare columns that are still far off
 
 
@@ -29,7 +30,7 @@ class Memory:
 
     def add(self, old: Point, new: Point) -> None:
         step, change = new.coef - old.coef, new.gradient - old.gradient
-        size = np.sqrt(max(step @ change, 0))
+        size = math.sqrt(max(float(step @ change), 0))
         if size > 0:
             step, change = (
                 np.multiply(v, 1 / size, dtype=np.float32, casting="unsafe") for v in (step, change)
@@ -80,7 +81,7 @@ def lbfgs(objective: Objective, start: Floats, stop: Stopping, seed: int = 0) ->
         if following is None:
             return Fit(point.coef, stop.stuck(objective, step), step)
         gained += point.value - following.value
-        far = point.value - following.value > _FAR * point.value
+        far = point.value - following.value > FAR * point.value
         if far or doubted:
             memory.pairs.clear()
         else:

@@ -90,7 +90,7 @@ def _one_pass(
         if not math.isfinite(value):
             break
         for total, each in zip(totals, (coef, point.gradient, point.diagonal), strict=True):
-            total += each
+            total += np.asarray(each)
         step = length * sketch.solve(point.gradient)
         coef = coef - np.clip(step, -_LONGEST * stop.unit, _LONGEST * stop.unit)
         if done == 100 and not stop.history:

@@ -86,8 +86,10 @@ def alias_notes(prepared: Prepared, aliased: Mask) -> list[str]:
     ]
 
 
-def leak_notes(prepared: Prepared, terms: list[TermFacts], left: float) -> list[str]:
-    """`left` is the deviance as a share of the null deviance."""
+def leak_notes(
+    prepared: Prepared, terms: list[TermFacts], deviance: float, null_deviance: float
+) -> list[str]:
+    left = deviance / null_deviance if null_deviance else 1
     if not prepared.target.classes or left > _LEAK_LEFT or prepared.summary.rows < _LEAK_ROWS:
         return []
     ranked = sorted(zip(terms, prepared.columns.terms, strict=True), key=lambda t: -t[0].importance)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -12,15 +11,15 @@ from dlr import progress
 from dlr.arrays import Floats, Mask
 from dlr.engine import blas
 from dlr.errors import InputError
-from dlr.features.values import MISSING
 from dlr.glm import inference, sums
 from dlr.glm.families import family_of
 from dlr.glm.family import Family
 from dlr.glm.objective import Objective
-from dlr.model.fitted import Facts, Fitted, TermFacts
+from dlr.model.fitted import Fitted
 from dlr.settings import Settings
-from dlr.solvers.stopping import Fit, Outcome, Stopping
-from dlr.workflows import diagnosis, problem, solve
+from dlr.solvers.stopping import Stopping
+from dlr.workflows import problem, solve
+from dlr.workflows.conclude import Solved, conclude
 from dlr.workflows.prepare import Prepared
 
 
@@ -30,19 +29,23 @@ def family_for(prepared: Prepared, settings: Settings) -> Family:
     )
 
 
-@blas.single_threaded(with_scipy=True)
-def fit(
-    prepared: Prepared, settings: Settings, guess: Floats | None = None, recalibrate: bool = True
-) -> Fitted:
+def fit(prepared: Prepared, settings: Settings, guess: Floats | None = None) -> Fitted:
     """`guess` has coefficients to start from, as `Fitted.effects` has them."""
-    family, notes = family_for(prepared, settings), diagnosis.data_notes(prepared)
     balance: tuple[float, ...] = ()
     if settings.class_weight:
-        mass = prepared.summary.classes
+        mass, given = prepared.summary.classes, prepared.loader.emphasis
         balance = tuple(mass.sum() / (len(mass) * mass))
-        given = prepared.loader.emphasis
-        both = tuple(np.multiply(balance, given.of_class or 1))
-        prepared = prepared.emphasised(replace(given, of_class=both))
+        prepared = prepared.emphasised(
+            replace(given, of_class=tuple(np.multiply(balance, given.of_class or 1)))
+        )
+    with blas.single_threaded(with_scipy=True):
+        solved = solve_for(prepared, settings, guess)
+        model = conclude(solved)
+        return _recalibrated(model, solved, balance) if balance else model
+
+
+def solve_for(prepared: Prepared, settings: Settings, guess: Floats | None = None) -> Solved:
+    family, notes = family_for(prepared, settings), list[str]()
     errors = _kind_of_errors(prepared, family, settings, notes)
     solve.reserve(prepared, family, 0, "the fit", ", or use fewer columns")
     objective = problem.objective_of(prepared, family, settings)
@@ -56,26 +59,14 @@ def fit(
     stop = solve.stopping(
         prepared, family, settings.tol or solver.tol, settings.max_passes or solver.max_passes
     )
-
     progress.current().phase("Fitting")
-    null = _null_model(prepared, objective, stop, bool(balance))
+    null = _null_model(prepared, objective, stop, bool(settings.class_weight))
     aliased = _aliased(prepared, objective, null, settings, bool(errors))
     if aliased.any():
         objective = replace(objective, layout=objective.layout.without(aliased))
     start = null if guess is None else _start_from(guess, null, objective)
     result = solve.solve(objective, start, stop, name, settings, exact=bool(errors))
-    if result.outcome is not Outcome.CONVERGED:
-        errors = None
-    notes += diagnosis.outcome_notes(prepared, objective, result, name)
-    notes += diagnosis.alias_notes(prepared, aliased)
-    model = _conclude(
-        prepared, objective, result, null, aliased, errors, name, stop, settings, notes
-    )
-    return (
-        _recalibrated(model, prepared, objective, balance, stop)
-        if balance and recalibrate
-        else model
-    )
+    return Solved(prepared, settings, objective, name, stop, null, aliased, result, errors, notes)
 
 
 def _kind_of_errors(
@@ -88,8 +79,8 @@ def _kind_of_errors(
     if settings.se == "none" or (settings.se is None and not unpenalised):
         return None
     size = prepared.columns.width * (family.margins if family.coupled else 1)
-    if settings.l1:
-        notes.append("there are no standard errors under L1")
+    if settings.l1 or any(getattr(term, "monotone", None) for term in terms):
+        notes.append("there are no standard errors under L1, or with monotone terms")
     elif size > inference.MAX_COLUMNS + 1:
         limit = f"standard errors are limited to {inference.MAX_COLUMNS:,} columns, and this model has {size - 1:,}"
         if settings.se:
@@ -108,6 +99,8 @@ def _null_model(prepared: Prepared, objective: Objective, stop: Stopping, balanc
     if len(mass) and not mass.all():
         absent = target.classes[int(np.argmin(mass))]
         raise InputError(f'no rows to fit on have the class {absent} of "{target.column}"')
+    if not prepared.has_intercept:
+        return np.zeros(objective.size)
     with np.errstate(all="ignore"):
         intercepts = family.start(0.5, mass / mass) if balanced else family.start(mean, mass)
     if not np.isfinite(intercepts).all():
@@ -145,11 +138,13 @@ def _aliased(
     layout = objective.layout
     loose = layout.free & (objective.penalty.diagonal == 0) & (not settings.l1)
     loose[:, 0] = False
+    for order in layout.orders:  # its constraints settle an empty bin
+        loose[:, order.span] = False
     if not loose.any() or layout.width > inference.MAX_COLUMNS + 1:
         return np.asarray(loose & (layout.counts == 0))
     if not reserved:
         solve.reserve(prepared, objective.family, 1, "finding aliased columns", ", or use --l2")
-    return inference.aliased_columns(objective, null)
+    return inference.aliased_columns(objective, null) & loose
 
 
 def _start_from(guess: Floats, null: Floats, objective: Objective) -> Floats:
@@ -164,126 +159,9 @@ def _start_from(guess: Floats, null: Floats, objective: Objective) -> Floats:
     return start if values[0] < values[1] else null
 
 
-def _conclude(
-    prepared: Prepared,
-    objective: Objective,
-    result: Fit,
-    null: Floats,
-    aliased: Mask,
-    errors: str | None,
-    solver: str,
-    stop: Stopping,
-    settings: Settings,
-    notes: list[str],
-) -> Fitted:
-    family, layout, summary, columns = (
-        objective.family,
-        objective.layout,
-        prepared.summary,
-        prepared.columns,
-    )
-    coef = result.coef if objective.penalty.lasso is not None else objective.settled(result.coef)
-    shaped = objective.shaped(coef)
-    if objective.is_overparametrised:
-        shaped[:, 0] -= shaped[:, 0].mean()
-    closing = partial(
-        sums.closing_sums, family, objective.unscaled(coef), null=objective.shaped(null)[:, :1]
-    )
-    loss, pearson, constant, null_loss = map(float, prepared.over_blocks(closing).arrays[0])
-    deviance = max(2 * loss, 0.0)
-    used = layout.free & (shaped != 0) if objective.penalty.lasso is not None else layout.free
-    parameters = int(used.sum()) - objective.is_overparametrised
-    freedom = summary.frequency - parameters
-    dispersion = (pearson / freedom if freedom > 0 else None) if family.has_dispersion else 1.0
-    criteria: list[float | None] = [None, None]
-    if deviance > 0 or not family.has_dispersion:
-        misfit = -2 * family.log_likelihood(deviance, constant, summary.weight)
-        estimated = parameters + family.has_dispersion
-        criteria = [misfit + cost * estimated for cost in (2, math.log(summary.frequency))]
-    strengths = diagnosis.importance(prepared, objective, coef)
-    terms = [
-        TermFacts(term.name, term.treatment(len(vocabulary)), strength)
-        for (term, vocabulary, _), strength in zip(columns, strengths, strict=True)
-    ]
-    centres, se = columns.all_centres(), None
-    if errors == "model" and dispersion is None:
-        notes.append(
-            "there are no standard errors: no rows are left to estimate the dispersion from"
-        )
-        errors = None
-    if errors:
-        progress.current().phase("Standard errors")
-        covariance = inference.covariance(
-            objective, coef, result.hessian, errors == "robust", dispersion or 0
-        )
-        se = covariance.standard_errors(centres)
-        terms = [_tested(facts, covariance, coef, number) for number, facts in enumerate(terms)]
-        if objective.penalty.diagonal.any():
-            notes.append("standard errors are approximate: they come from the penalised Hessian")
-    notes += diagnosis.leak_notes(prepared, terms, loss / null_loss if null_loss else 1)
-    notes += diagnosis.copy_notes(prepared, objective, terms)
-    reported = objective.unscaled(coef) + 0.0
-    reported[:, 0] -= reported @ centres
-    reported[aliased] = np.nan
-    counts = prepared.counts[0].copy()
-    for number, (_, vocabulary, span) in enumerate(columns):
-        if number in columns.centres and vocabulary.place(MISSING) == 1:
-            counts[span.start] -= counts[span.start + 1]
-    facts = Facts(
-        rows=summary.rows + summary.unsampled,
-        skipped_rows=summary.skipped,
-        columns=columns.width - 1 - int(problem.references(prepared, settings).sum()),
-        solver=solver,
-        passes=math.ceil(objective.passes - 1e-6),
-        converged=result.outcome is Outcome.CONVERGED,
-        outcome=result.outcome.value,
-        objective=(loss + objective.penalty.value(shaped)) / summary.weight,
-        deviance=deviance,
-        null_deviance=2 * null_loss,
-        aic=criteria[0],
-        bic=criteria[1],
-        dispersion=dispersion,
-        df_residual=freedom,
-        standard_errors=errors,
-        terms=terms,
-        left_out=prepared.left_out,
-        notes=notes,
-        history=[(at, value / summary.weight, gap) for at, value, gap in stop.history],
-    )
-    return Fitted(
-        columns,
-        prepared.target,
-        family,
-        reported,
-        se,
-        counts,
-        settings.of_model(),
-        facts,
-        prepared.target_kind,
-    )
-
-
-def _tested(
-    facts: TermFacts, covariance: inference.Covariance, coef: Floats, number: int
-) -> TermFacts:
-    layout = covariance.objective.layout
-    span = layout.spans[number]
-    statistic, freedom = covariance.wald(
-        coef, span, layout.one_hot[number] and layout.free[:, span].all()
-    )
-    if not freedom or not math.isfinite(statistic):
-        return facts
-    return replace(facts, chi2=statistic, df=freedom, p=inference.wald_p(statistic, freedom))
-
-
-def _recalibrated(
-    model: Fitted,
-    prepared: Prepared,
-    objective: Objective,
-    balance: tuple[float, ...],
-    stop: Stopping,
-) -> Fitted:
+def _recalibrated(model: Fitted, solved: Solved, balance: tuple[float, ...]) -> Fitted:
     """Refit the intercepts without class weights, and keep the decisions that those gave."""
+    prepared, objective, stop = solved.prepared, solved.objective, solved.stop
     effects = model.effects[:, : model.columns.width]
 
     def unweighted(function: sums.BlockSum) -> sums.Sums:

@@ -49,6 +49,7 @@ class Prepared:
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     target_kind: str = "a number"
+    has_intercept: bool = True
 
     @property
     def loader(self) -> Placed:

@@ -49,6 +49,7 @@ def objective_of(prepared: Prepared, family: Family, settings: Settings) -> Obje
         loose = (ridge == 0) & (not settings.l1)
         free[0, 1:] &= ~loose[1:]
         free[0, 0] = not (loose[1:].any() or (columns.width == 1 and not settings.l2))
+    free[:, 0] &= prepared.has_intercept
     layout = Layout(
         tuple(span for _, _, span in columns),
         tuple(term.one_hot for term in columns.terms),
@@ -86,7 +87,9 @@ def _ties(columns: Columns, counts: Floats, free: Mask) -> scipy.sparse.csc_arra
     entries = np.ones(len(places))
     entries[pointers[:-1]] = -1
     ties = [scipy.sparse.csc_array((entries, places, pointers), (columns.width, len(whole)))]
-    views = defaultdict(list)  # for each part, the terms whose columns refine its levels
+    views: dict[str, list[Any]] = defaultdict(
+        list
+    )  # for each part, the terms whose columns refine its levels
     for term, vocabulary, span in sorted(whole, key=lambda entry: len(entry[0].parts)):
         if not term.parts:
             views[_identity(term)].append((span, np.arange(len(vocabulary)), vocabulary))

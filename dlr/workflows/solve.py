@@ -24,6 +24,7 @@ from dlr.settings import Settings
 from dlr.solvers.descent import gradient_descent
 from dlr.solvers.lbfgs import lbfgs
 from dlr.solvers.newton import newton
+from dlr.solvers.proximal import proximal
 from dlr.solvers.sgd import sgd
 from dlr.solvers.stopping import Fit, Outcome, Stopping
 from dlr.workflows.prepare import MAX_COEFFICIENTS, Prepared
@@ -47,11 +48,16 @@ SOLVERS = {
     "sgd": Solver(
         lambda o, x, stop, s: sgd(o, x, stop, s.seed, s.batch_size, s.learning_rate), 100, 1e-3
     ),
+    "proximal": Solver(lambda o, x, stop, s: proximal(o, x, stop, s.seed), 1000),
     "gd": Solver(lambda o, x, stop, s: gradient_descent(o, x, stop, s.learning_rate), 10_000),
 }
 
 
 def solver_for(objective: Objective, settings: Settings) -> str:
+    if objective.has_kinks:
+        if settings.solver in ("sgd", "gd"):
+            raise InputError(f"--solver {settings.solver} can't fit L1 or monotone terms; use auto")
+        return "proximal"
     if settings.solver != "auto":
         return settings.solver
     small = objective.rows <= _SMALL_ROWS and objective.size <= _SMALL_SIZE

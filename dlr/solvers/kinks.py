@@ -1,0 +1,133 @@
+"""The sketch's quadratic model of the objective, with its kinks: L1, and monotone terms."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from dlr.arrays import Floats
+from dlr.glm.layout import Order
+from dlr.glm.objective import Point
+from dlr.glm.sketch import Sketch
+from dlr.solvers import lasso
+
+_COUPLINGS = 3  # rounds between the dense columns and the light ones that pools stand for
+
+
+def increments(order: Order, coef: Floats) -> Floats:
+    """Of a monotone term, which is in order when none is negative."""
+    return order.sign * np.diff(coef[order.span])
+
+
+def with_increments(order: Order, coef: Floats, steps: Floats) -> None:
+    """Equal neighbours come out exactly equal."""
+    levels = order.sign * np.concatenate([[0], np.cumsum(steps)])
+    coef[order.span] = coef[order.anchor] + (levels - levels[order.anchor - order.span.start])
+
+
+def _shrunk(values: Floats, by: Floats) -> Floats:
+    return values - np.clip(values, -by, by)
+
+
+class KinkedModel:
+    """In the dense part a monotone term's variables are its anchor and its increments."""
+
+    def __init__(self, sketch: Sketch) -> None:
+        self.sketch, self.objective, split = sketch, sketch.objective, sketch.split
+        layout, penalty = self.objective.layout, self.objective.penalty
+        self.lasso = np.zeros(layout.width) if penalty.lasso is None else penalty.lasso
+        self.thresholds = self.lasso * sketch.inverse
+        self.up = np.concatenate([self.lasso[split.heavy], np.zeros(len(split.pools))])
+        self.down = self.up.copy()
+        change = scipy.sparse.eye_array(split.width, format="lil")  # to the variables
+        for order in layout.orders:
+            own = split.places[order.span].astype(int)
+            steps = own[own != split.places[order.anchor]]
+            change[steps] = 0
+            change[steps, own[1:]], change[steps, own[:-1]] = order.sign, -order.sign
+            self.down[steps] = np.inf
+        self.change = change.tocsr()
+        self.back = self.change
+        if layout.orders:
+            self.back = scipy.sparse.csr_array(scipy.sparse.linalg.inv(change.tocsc()))
+            sketch.matrices[0] = np.ascontiguousarray(self.back.T @ sketch.matrices[0] @ self.back)
+        self.ties = self._dense_ties(len(sketch.groups[0]))
+
+    def _dense_ties(self, margins: int) -> Any:
+        split, ties = self.sketch.split, self.objective.layout.ties
+        heavy = ties[split.heavy]
+        heavy = heavy[:, np.flatnonzero(np.diff(heavy.indptr) == np.diff(ties.indptr))]
+        heavy.resize((split.width, heavy.shape[1]))
+        found = [scipy.sparse.block_diag([self.change @ heavy] * margins)]
+        if margins > 1:  # the same change to every class; for the intercept it is pinned
+            found.append(scipy.sparse.vstack([self.change[:, 1 : len(split.heavy)]] * margins))
+        stacked = scipy.sparse.csc_array(scipy.sparse.hstack(found))
+        stacked.eliminate_zeros()
+        return stacked
+
+    def minimum(self, point: Point) -> Floats:
+        coef, gradient = self.objective.shaped(point.coef), self.objective.shaped(point.gradient)
+        sketch, split = self.sketch, self.sketch.split
+        unshrunk = coef - gradient * sketch.inverse
+        goal = _shrunk(unshrunk, self.thresholds)
+        pulls = np.zeros_like(sketch.reach)  # of each pool on its light columns
+        for _ in range(_COUPLINGS if split.pools else 1):
+            active = goal != 0
+            dense, pulls = self._dense_minimum(coef, gradient, goal, pulls)
+            for span, pull in zip(split.pools, pulls.T, strict=True):
+                pulled = unshrunk[:, span] + pull[:, None] * sketch.shares[:, span]
+                goal[:, span] = _shrunk(pulled, self.thresholds[:, span])
+            if np.count_nonzero(active != (goal != 0)) <= 0.02 * np.count_nonzero(active):
+                break
+        goal[:, split.heavy] = dense
+        if self.objective.is_overparametrised and len(sketch.groups) > 1:
+            goal -= self._best_shift(goal)
+        return goal.ravel()
+
+    def _dense_minimum(
+        self, coef: Floats, gradient: Floats, goal: Floats, pulls: Floats
+    ) -> tuple[Floats, Floats]:
+        """With the light columns that are zero in `goal` held there."""
+        sketch, split, heavy = self.sketch, self.sketch.split, len(self.sketch.split.heavy)
+        moved, reach = np.zeros((2, *pulls.shape))
+        for number, span in enumerate(split.pools):
+            weights = sketch.weights[:, span]
+            moved[:, number] = np.einsum("kj,kj->k", weights, goal[:, span] - coef[:, span])
+            reach[:, number] = np.einsum(
+                "kj,kj->k", weights, sketch.shares[:, span] * (goal[:, span] != 0)
+            )
+        alone = moved - pulls * reach
+        reach = np.maximum(reach, 1e-6 / sketch.mass)
+        slack = np.maximum(1 / reach - sketch.mass, 0)
+        start = np.hstack([coef[:, split.heavy], 0 * pulls]) @ self.change.T
+        pull = np.hstack([gradient[:, split.heavy], -alone / reach]) @ self.back
+        extra = np.hstack([0 * start[:, :heavy], slack - sketch.slack])
+        found = np.empty_like(start)
+        for group, matrix in zip(sketch.groups, sketch.matrices, strict=True):
+            rows, diagonal = list(group), matrix.diagonal().copy()
+            np.fill_diagonal(matrix, diagonal + extra[rows].ravel())
+            up, down = np.tile(self.up, len(rows)), np.tile(self.down, len(rows))
+            solution = lasso.solve(
+                matrix, pull[rows].ravel(), start[rows].ravel(), up, down, self.ties
+            )
+            np.fill_diagonal(matrix, diagonal)
+            found[rows] = solution.reshape(len(rows), -1)
+        return (found @ self.back.T)[:, :heavy], (found[:, heavy:] - alone) / reach
+
+    def _best_shift(self, coef: Floats) -> Floats:
+        """What to take from all classes alike for the least penalty. It is a median."""
+        classes, ridge = len(coef), self.objective.penalty.diagonal
+        ratio = self.lasso / np.maximum(ridge, 1e-100)
+        between = coef.mean(axis=0) + np.linspace(-1, 1, classes + 1)[:, None] * ratio
+        return np.median(np.vstack([coef, between]), axis=0)
+
+    def on_face(self, coef: Floats, goal: Floats) -> Floats:
+        """The nearest coefficients that keep the goal's zeros, signs and level stretches."""
+        shaped, kinked = self.objective.shaped(coef), self.lasso > 0
+        shaped[kinked & (shaped * self.objective.shaped(goal) <= 0)] = 0
+        for order in self.objective.layout.orders:
+            steps = np.maximum(increments(order, coef), 0) * (increments(order, goal) > 0)
+            with_increments(order, coef, steps)
+        return coef

@@ -1,0 +1,69 @@
+"""The solver for L1 and monotone terms: proximal Newton steps, with Anderson acceleration.
+
+Each step minimises the sketch's quadratic with the exact kinks, which gives exact zeros and
+ties. Mixing the last few steps then corrects what the sketch gets wrong, as L-BFGS's memory does.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+
+import numpy as np
+
+from dlr.arrays import Floats
+from dlr.glm.objective import Objective
+from dlr.glm.sketch import Sketch, split_columns
+from dlr.solvers.kinks import KinkedModel, increments, with_increments
+from dlr.solvers.lbfgs import FAR, MEMORY, STALE
+from dlr.solvers.line_search import line_search
+from dlr.solvers.stopping import Fit, Outcome, Stopping, within_rounding
+
+
+def proximal(objective: Objective, start: Floats, stop: Stopping, seed: int = 0) -> Fit:
+    split, start = split_columns(objective.layout), start.copy()
+    for order in objective.layout.orders:
+        with_increments(order, start, np.maximum(increments(order, start), 0))
+    point, fresh, gained = objective.at(start, diagonal=True), True, 0.0
+    recent: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY)  # goals, and the steps to them
+    exact = Sketch.is_exact(objective, split)
+    while True:
+        if fresh:
+            model, gained = KinkedModel(Sketch(objective, point, split, seed)), 0.0
+            recent.clear()
+        goal = model.minimum(point)
+        goal = model.on_face(goal, goal)
+        step = goal - point.coef
+        slope = min(0.0, float(point.gradient @ step) + _change_of_l1(objective, point.coef, goal))
+        if outcome := stop.verdict(objective, point, step, -slope / 2):
+            return Fit(goal if outcome is Outcome.CONVERGED else point.coef, outcome, step)
+        refresh = exact or gained - slope / 2 > STALE * point.value or len(stop.history) % 25 == 0
+        recent.append((goal, (step * np.sqrt(model.sketch.diagonal.ravel())).astype(np.float32)))
+        following = None
+        if len(recent) > 1 and -slope < FAR * point.value:
+            following = objective.at(model.on_face(_mixed(recent), goal), refresh)
+            if following.value > point.value and not within_rounding(point.value, following.value):
+                following = None
+                recent.clear()
+        if following is None and not stop.is_spent(objective):
+            following = line_search(objective, point, step, slope, stop, refresh)
+        if following is None:
+            return Fit(point.coef, stop.stuck(objective, step), step)
+        gained += point.value - following.value
+        point, fresh = following, refresh
+
+
+def _change_of_l1(objective: Objective, old: Floats, new: Floats) -> float:
+    """Column by column, since the difference of two sums would drown a small change."""
+    lasso = objective.penalty.lasso
+    return 0.0 if lasso is None else float((objective.shaped(abs(new) - abs(old)) @ lasso).sum())
+
+
+def _mixed(recent: deque[tuple[Floats, Floats]]) -> Floats:
+    """The mix of the goals whose steps, mixed alike, come nearest to no step at all."""
+    products = np.array([[a @ b for _, a in recent] for _, b in recent], float)
+    products[np.diag_indices(len(recent))] *= 1 + 1e-6
+    weights = np.linalg.solve(products + 1e-300, np.ones(len(recent)))
+    mixed = np.zeros_like(recent[0][0])
+    for weight, (goal, _) in zip(weights / weights.sum(), recent, strict=True):
+        mixed += weight * goal
+    return mixed
