@@ -5,13 +5,16 @@ from __future__ import annotations
 import concurrent.futures
 import logging
 import operator
+import signal
+import sys
 import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -232,15 +235,34 @@ def _local_cluster(workers: int, folder: str | None, cleanup: ExitStack) -> str:
             Path(folder).mkdir(parents=True, exist_ok=True)
         scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dlr-", dir=folder))
     cleanup.enter_context(dask.config.set({"temporary-directory": scratch} | _LEAN))
-    cluster = LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        worker_dashboard_address="127.0.0.1:0",
-        memory_limit=0,  # the run's own budget covers them
-        silence_logs=logging.CRITICAL,
-    )
-    return str(cleanup.enter_context(cluster).scheduler_address)
+    with _ctrl_c_withheld():
+        cluster = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            worker_dashboard_address="127.0.0.1:0",
+            memory_limit=0,  # the run's own budget covers them
+            silence_logs=logging.CRITICAL,
+        )
+        cleanup.enter_context(cluster)
+    return str(cluster.scheduler_address)
+
+
+@contextmanager
+def _ctrl_c_withheld() -> Iterator[None]:
+    """Threads and processes started meanwhile never get it; this thread gets it afterwards.
+
+    A terminal sends Ctrl-C to workers too. Each would print a traceback, and be restarted.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
