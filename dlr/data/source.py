@@ -124,10 +124,15 @@ def _of_dask_frame(frame: Any) -> Source:
 
 def _of_dataset(dataset: Any) -> Source:
     kept = getattr(dataset, "_scan_options", {}).get("filter")
-    pieces, start = [], 0
+    pieces: list[Piece] = []
+    start = 0
     for part in dataset._get_fragments(kept):
-        rows = part.scanner(schema=dataset.schema, filter=kept).count_rows()
-        pieces.append(frames.DatasetPart(part, dataset.schema, kept, rows, start))
+        scanner = part.scanner(schema=dataset.schema, filter=kept)
+        rows = scanner.count_rows()
+        if hasattr(part, "path"):
+            pieces.append(frames.DatasetPart(part, dataset.schema, kept, rows, start))
+        else:  # it is in memory, and Arrow can't pickle such a fragment for a worker
+            pieces.append(frames.Held(scanner.to_table(), rows, start))
         start += rows
     return Source(frames.ORIGIN, columns_of(dataset.schema, frames.ORIGIN), cut(pieces))
 
