@@ -128,7 +128,7 @@ def redacted(text: str) -> str:
 
 
 def is_storage_fault(error: BaseException) -> bool:
-    """Arrow raises OSError for corrupt data too; these are the ones that storage is to blame for."""
+    """Arrow raises OSError for corrupt data too; for these ones, storage is to blame."""
     remote = re.search(r"AWS Error|google::cloud|Azure Error", str(error))
     return isinstance(error, OSError) and bool(error.errno or remote)
 

@@ -29,9 +29,12 @@ def parquet_copy(file: File, folder: Path, number: int) -> File:
 
     source, copy = folder / f"{number}.csv", Location(str(folder / f"{number}.parquet"))
     location = file.location
-    with failing_as(location), location.system.open_input_stream(location.path) as stream:
-        with source.open("wb") as plain:  # fetched and unpacked, under a name that is no glob
-            shutil.copyfileobj(stream, plain, 1 << 20)
+    with (
+        failing_as(location),
+        location.system.open_input_stream(location.path) as stream,
+        source.open("wb") as plain,  # fetched and unpacked, under a name that is no glob
+    ):
+        shutil.copyfileobj(stream, plain, 1 << 20)
     config = {"memory_limit": _MEMORY, "temp_directory": str(folder), "threads": 2}
     try:
         with duckdb.connect(config=config) as database:  # type: ignore[arg-type]

@@ -32,7 +32,7 @@ def as_array(
         layer[(name, number, *(0 for _ in rest))] = (partial(_chunk, own, view), recipe, *inputs)
     graphs = {id(item.task.dask): item.task for item in chunks.items if item.task is not None}
     graph = HighLevelGraph.from_collections(name, layer, list(graphs.values()))
-    return da.Array(graph, name, (tuple(sizes), *((size,) for size in rest)), meta=meta)  # type: ignore[no-untyped-call, no-any-return]
+    return da.Array(graph, name, (tuple(sizes), *((size,) for size in rest)), meta=meta)
 
 
 def _pair(loader: Loader, store: Store) -> tuple[Loader, Store]:

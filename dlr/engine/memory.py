@@ -51,6 +51,6 @@ class Budget:
         if self.spare(needs) < 0:
             fewer = ", use fewer --workers" if self.workers > 1 else ""
             raise InputError(
-                f"{what} needs about {size_text(1.01 * self.least(needs))} of memory, but the limit "
-                f"is {size_text(self.limit)}; raise --memory-limit{fewer}{advice}"
+                f"{what} needs about {size_text(1.01 * self.least(needs))} of memory, but the "
+                f"limit is {size_text(self.limit)}; raise --memory-limit{fewer}{advice}"
             )

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 from dlr.data.storage import failing_as
 
@@ -50,7 +50,7 @@ class Store:
     The budget covers all stores in the process, since runs may share a worker.
     """
 
-    _all: weakref.WeakSet[Store] = weakref.WeakSet()
+    _all: ClassVar[weakref.WeakSet[Store]] = weakref.WeakSet()
     _lock = threading.RLock()
 
     def __init__(self, budget: float, folder: str | None) -> None:

@@ -34,7 +34,7 @@ class Columns:
 
     @cached_property
     def starts(self) -> list[int]:
-        return np.cumsum([1, *map(len, self.vocabularies)]).tolist()  # type: ignore[no-any-return]
+        return np.cumsum([1, *map(len, self.vocabularies)]).tolist()
 
     @property
     def width(self) -> int:

@@ -49,7 +49,7 @@ class Cross(Term):
         for other in others:
             across = max(1, len(other.keys))
             size = len(keys) * across
-            cells = codes.astype(np.int32 if size < 2**31 else np.int64)
+            cells: Ints = codes.astype(np.int32 if size < 2**31 else np.int64)
             cells *= across
             np.add(cells, other.codes, out=cells, casting="unsafe")
             codes, found = _renumbered(cells, size)

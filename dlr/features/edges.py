@@ -22,7 +22,7 @@ def distinct(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
         )
         return ordered[starts].astype(float), np.diff(starts, append=len(ordered)).astype(float)
     found, which = np.unique(values[finite], return_inverse=True)
-    return found.astype(float), np.bincount(which, weights[finite], len(found))
+    return found.astype(float), np.bincount(which, weights[finite], len(found)).astype(float)
 
 
 def uniform_edges(values: Floats, bins: int) -> list[float]:

@@ -108,7 +108,8 @@ def to_json(term: Term) -> dict[str, Any]:
 def from_json(stored: dict[str, Any]) -> Term:
     term = KINDS[stored["kind"]]
     values = {name: _tuples(value) for name, value in stored.items() if name != "kind"}
-    return term(**values | {"parts": tuple(map(from_json, stored.get("parts", ())))})
+    values["parts"] = tuple(map(from_json, stored.get("parts", ())))
+    return term(**values)
 
 
 def _tuples(value: Any) -> Any:

@@ -120,7 +120,9 @@ class Summariser:
             encoded.unsampled,
             _total(product(response.weight, response.emphasis), block.rows),
             _total(response.weight, block.rows),
-            np.bincount(response.y, mass, self.classes) if self.classes else np.zeros(0),
+            np.bincount(response.y, mass, self.classes).astype(float)
+            if self.classes
+            else np.zeros(0),
             Moments.of(response.y.astype(float)[None], mass),
             tuple(tallies[term] for term in range(len(self.names))),
             numbers,

@@ -44,11 +44,11 @@ class Tally:
 
     @property
     def rows(self) -> Floats:
-        return self.pieces[0][1][0]  # type: ignore[no-any-return]
+        return self.pieces[0][1][0]
 
     @property
     def weight(self) -> Floats:
-        return self.pieces[0][1][1]  # type: ignore[no-any-return]
+        return self.pieces[0][1][1]
 
     def merged(self) -> Tally:
         coded = pa.concat_arrays([keys for keys, _ in self.pieces]).dictionary_encode()

@@ -91,9 +91,8 @@ def unseen_notes(model: Fitted, counts: Floats) -> list[str]:
         if vocabulary.rare >= 0:
             what = "that was rare or absent in training, scored as (rare)"
         if count:
-            notes.append(
-                f"{term.name}: {count:,.0f} {'row has' if count == 1 else 'rows have'} a value {what}"
-            )
+            rows = "row has" if count == 1 else "rows have"
+            notes.append(f"{term.name}: {count:,.0f} {rows} a value {what}")
     return notes
 
 
@@ -123,14 +122,19 @@ def _few_rows(data: Any, needed: list[str]) -> list[dict[str, Any]] | None:
     elif isinstance(data, list) and 0 < len(data) <= _FEW_ROWS and isinstance(data[0], Mapping):
         names = {name: None for row in data for name in row}
         return [{name: _value(names | row, name) for name in needed} for row in data]
-    elif frames.library_of(data) == "pandas" and len(data) <= _FEW_ROWS and data.ndim == 2:
-        if all(dtype != np.float32 for dtype in data.dtypes) and data.columns.is_unique:
-            names = dict.fromkeys(map(str, data.columns))
-            records = [
-                dict(zip(names, row, strict=True)) for row in data.to_numpy(object, na_value=None)
-            ]
-            return [{name: _value(row, name) for name in needed} for row in records] or None
+    elif _is_plain_pandas(data):
+        names = dict.fromkeys(map(str, data.columns))
+        records = [
+            dict(zip(names, row, strict=True)) for row in data.to_numpy(object, na_value=None)
+        ]
+        return [{name: _value(row, name) for name in needed} for row in records] or None
     return None
+
+
+def _is_plain_pandas(data: Any) -> bool:
+    if frames.library_of(data) != "pandas" or len(data) > _FEW_ROWS or data.ndim != 2:
+        return False
+    return all(dtype != np.float32 for dtype in data.dtypes) and data.columns.is_unique
 
 
 def _value(row: Mapping[str, Any], name: str) -> Any:

@@ -106,9 +106,8 @@ def model_summary(model: Fitted, most: int | None = 200) -> str:
     """Laid out like R's summary(glm). Of a long table, the `most` coefficients that weigh most."""
     facts = model.facts
     lines = [f"Null deviance {number(facts.null_deviance)}"]
-    lines += [
-        f"Residual deviance {number(facts.deviance)} on {facts.df_residual:,.10g} degrees of freedom"
-    ]
+    freedom = f"{facts.df_residual:,.10g} degrees of freedom"
+    lines += [f"Residual deviance {number(facts.deviance)} on {freedom}"]
     if facts.aic is not None:
         lines += [f"AIC {number(facts.aic)}, BIC {number(facts.bic)}"]
     if model.family.has_dispersion:
