@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+from sklearn.metrics import log_loss
 
 import dlr
 from tests import reference, samples
@@ -24,7 +26,10 @@ def test_three_passes_come_close_however_the_rows_are_sorted(solved, write, orde
     table, best = solved
     path = write("t.parquet", table.sort_by(order) if order else table, row_group_size=50_000)
     model = dlr.train(path, "y", features=TERMS, solver="sgd", max_passes=3)
-    assert 0 <= model.info["objective"] / best - 1 < 1e-3
+    coef = np.array(model.coefficients()["coef"][1:])
+    reached = log_loss(table["y"], model.predict(table)) + coef @ coef / 2 / len(table)
+    assert model.info["objective"] == pytest.approx(reached, rel=1e-9)
+    assert 0 <= reached / best - 1 < 1e-3
 
 
 @pytest.mark.parametrize("batch_size", [None, 100])
@@ -40,5 +45,6 @@ def test_batches_of_one_row_reach_the_fit(table_t):
 
 
 def test_the_seed_decides_the_fit(mixed):
-    fits = [samples.by_name(dlr.train(mixed, "y", solver="sgd", seed=s)) for s in (1, 1, 2)]
+    options = {"solver": "sgd", "batch_size": 500}
+    fits = [samples.by_name(dlr.train(mixed, "y", seed=seed, **options)) for seed in (1, 1, 2)]
     assert fits[0] == fits[1] != fits[2]
