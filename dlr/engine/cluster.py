@@ -230,6 +230,7 @@ def _close(client: Any) -> None:
 
 
 def _local_cluster(workers: int, folder: str | None, cleanup: ExitStack) -> str:
+    progress.current().phase("Starting workers")
     with failing_as(f"the cache folder {folder or tempfile.gettempdir()}"):
         if folder:
             Path(folder).mkdir(parents=True, exist_ok=True)
