@@ -126,6 +126,11 @@ def learn(
     def one(term: Term, tally: Tally) -> Learnt:
         return _learn(term, tally.merged(), min_count, max_levels)
 
+    for number, moments in summary.numbers.items():
+        if not np.isfinite(moments.squares).all():
+            raise InputError(
+                f"{terms[number].name}: its squares overflow; rescale it, or use bin()"
+            )
     with ThreadPoolExecutor(threads) as pool:
         learnt = list(pool.map(one, terms, summary.tallies))
     centres = {term: moments.mean for term, moments in summary.numbers.items()}

@@ -30,7 +30,8 @@ def uniform_edges(values: Floats, bins: int) -> list[float]:
         return []
     shares = np.arange(1, bins) / bins
     edges = values[0] * (1 - shares) + values[-1] * shares
-    digits = 10 - math.floor(math.log10(values[-1] / 2 - values[0] / 2))  # drop rounding noise
+    half_range = max(values[-1] / 2 - values[0] / 2, math.ulp(0))  # the whole may overflow
+    digits = 10 - math.floor(math.log10(half_range))  # drop rounding noise
     return sorted({round(float(edge), digits) for edge in edges})
 
 

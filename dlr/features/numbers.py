@@ -23,6 +23,8 @@ def row_number(row: Row, column: str) -> float:
         return math.nan if row[column] is None else float(row[column])
     except (TypeError, ValueError):
         raise InputError(f'column "{column}" has {row[column]!r}, which is not a number') from None
+    except OverflowError:
+        raise InputError(f'column "{column}" has a number too large for a float') from None
 
 
 @dataclass(frozen=True, kw_only=True)

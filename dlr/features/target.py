@@ -123,7 +123,10 @@ class Target:
 
     def _too_many(self, tally: Tally) -> str:
         top = np.argsort(-tally.rows, kind="stable")[:8]
-        counts = ", ".join(f"{tally.keys[i]} ({tally.rows[i]:,.0f} rows)" for i in top)
+        counts = ", ".join(
+            f"{tally.keys[i]} ({tally.rows[i]:,.0f} row{'s' * (int(tally.rows[i]) != 1)})"
+            for i in top
+        )
         found = f"{'' if tally.exact else 'over '}{len(tally.keys):,} values"
         if self.family == "multinomial":
             return f"has {found}, past the limit of {MAX_CLASSES:,} classes"

@@ -119,9 +119,11 @@ def _few_rows(data: Any, needed: list[str]) -> list[dict[str, Any]] | None:
     if isinstance(data, Mapping):
         if not frames.is_columns({name: data[name] for name in needed if name in data} or data):
             return [{name: _value(data, name) for name in needed}]
-    elif isinstance(data, list) and 0 < len(data) <= _FEW_ROWS and isinstance(data[0], Mapping):
+    elif isinstance(data, list) and len(data) <= _FEW_ROWS and all(map(_is_row, data)):
         names = {name: None for row in data for name in row}
         return [{name: _value(names | row, name) for name in needed} for row in data]
+    elif frames.library_of(data) == "pandas" and data.ndim == 1:  # one row, as `iloc` gives it
+        return _few_rows([data.rename(str).to_dict()], needed)
     elif _is_plain_pandas(data):
         names = dict.fromkeys(map(str, data.columns))
         records = [
@@ -131,8 +133,12 @@ def _few_rows(data: Any, needed: list[str]) -> list[dict[str, Any]] | None:
     return None
 
 
+def _is_row(item: Any) -> bool:
+    return isinstance(item, Mapping)
+
+
 def _is_plain_pandas(data: Any) -> bool:
-    if frames.library_of(data) != "pandas" or len(data) > _FEW_ROWS or data.ndim != 2:
+    if frames.library_of(data) != "pandas" or len(data) > _FEW_ROWS:
         return False
     return all(dtype != np.float32 for dtype in data.dtypes) and data.columns.is_unique
 

@@ -67,3 +67,9 @@ def test_quantile_bins_are_never_empty_or_repeated(pairs, bins):
     assert found == sorted(set(found))
     assert len(found) < bins
     assert set(np.digitize(sample, found)) == set(range(len(found) + 1))
+
+
+@pytest.mark.parametrize("ends", [(0, 5e-324), (-1.7e308, 1.7e308)])
+def test_uniform_edges_stay_within_any_range(ends):
+    found = edges.uniform_edges(np.array(ends), 4)
+    assert found and all(ends[0] <= edge <= ends[1] for edge in found)

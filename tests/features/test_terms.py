@@ -99,3 +99,9 @@ def test_a_term_is_never_evaluated(mixed, tmp_path):
     with pytest.raises(dlr.InputError):
         dlr.train(mixed, "y", features=[f"bin(age, open({str(tmp_path / 'made')!r}, 'w'))"])
     assert not list(tmp_path.iterdir())
+
+
+def test_numbers_whose_squares_overflow_are_refused():
+    table = pa.table({"x": [-1e200, 1e200, 0, 5], "y": [0, 1, 0, 1]})
+    with pytest.raises(dlr.InputError, match=r"x: .*rescale"):
+        dlr.train(table, "y", features=["num(x)"])

@@ -40,3 +40,18 @@ def test_a_prediction_follows_from_the_coefficient_table(mixed):
     margin = coef["intercept"] + coef["age=[30, 50)"] + 42 * coef["income"] + coef["city=city c"]
     found = model.predict({"age": 30, "income": 42, "city": "city c"})
     assert found == approx([1 / (1 + math.exp(-margin))], rel=1e-12)
+
+
+def test_a_row_of_a_pandas_frame_is_one_row(model, mixed):
+    assert model.predict(mixed.to_pandas().iloc[5]) == approx(model.predict(mixed[5:6]))
+
+
+def test_an_empty_list_gives_no_predictions(model):
+    assert model.predict([]).shape == (0,)
+
+
+def test_a_malformed_row_is_an_input_error(model, mixed):
+    (row,) = mixed[:1].to_pylist()
+    for wrong in ([row, 3], row | {"age": "old"}, row | {"income": 10**400}):
+        with pytest.raises(dlr.InputError):
+            model.predict(wrong)
