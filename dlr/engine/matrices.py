@@ -25,9 +25,10 @@ def lazy_array(data: Any) -> Any:
 
 
 def distinct(y: Any) -> Any:
-    import dask
+    from dask.base import compute
+    from dask.delayed import delayed
 
-    parts = dask.compute(*(dask.delayed(np.unique)(part) for part in y.to_delayed().ravel()))
+    parts = compute(*(delayed(np.unique)(part) for part in y.to_delayed().ravel()))
     return np.unique(np.concatenate(parts))
 
 
@@ -40,15 +41,15 @@ def fragments_of(x: Any, vectors: Sequence[Any]) -> list[Fragment]:
                 f"X has {rows:,} rows, but a vector beside it has shape {vector.shape}"
             )
     if is_lazy(x):
-        import dask
         import dask.array as da
+        from dask.delayed import delayed
 
         sizes = x.chunks[0]
         aligned = [None if v is None else da.asarray(v).rechunk((sizes,)) for v in vectors]
         columns = [
             [None] * len(sizes) if a is None else a.to_delayed().ravel() for a in (x, *aligned)
         ]
-        parts = [dask.delayed(_together)(*each) for each in zip(*columns, strict=True)]
+        parts = [delayed(_together)(*each) for each in zip(*columns, strict=True)]
     else:
         count = -(-rows // FRAGMENT_ROWS)
         spans = [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlr.arrays import Floats, Ints, Mask, uniform
+from dlr.arrays import Floats, Mask, uniform
 from dlr.blocks.rows import Response
 from dlr.data.fragments import Batch
 from dlr.errors import InputError, listed
@@ -88,7 +88,8 @@ class Target:
             }
             for code in np.flatnonzero(places < 0)[:MAX_CLASSES]:
                 places[code] = spellings.get(names[code].as_py().lower(), -1)
-        y: Ints = places.astype(np.int8 if len(self.classes) < 128 else np.int16).take(codes)
+        narrow: type[np.integer[Any]] = np.int8 if len(self.classes) < 128 else np.int16
+        y = places.astype(narrow).take(codes)
         require(batch, self.column, y >= 0, f"is none of the classes {listed(self.classes)}")
         return y
 
