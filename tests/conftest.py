@@ -1,5 +1,8 @@
 """Fixtures that all tests share."""
 
+import os
+import uuid
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
@@ -7,12 +10,27 @@ import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
+from pyarrow import fs
 
 from dlr.cli.commands import cli
 from tests import samples
+from tests.data import seaweed
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+# Set before any worker starts, so that no test can use real keys or reach a real store.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID=seaweed.KEY,
+    AWS_SECRET_ACCESS_KEY=seaweed.SECRET,
+    AWS_REGION=seaweed.REGION,
+    AWS_ENDPOINT_URL=f"http://{seaweed.HOST}:0",  # nothing can listen there; `s3` replaces it
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+)
 
 
 @pytest.fixture(scope="session")
@@ -46,6 +64,52 @@ def cluster(tmp_path_factory):
 def place(request):
     """The options for each place to run in."""
     return {"scheduler": request.getfixturevalue("cluster")} if request.param == "cluster" else {}
+
+
+@dataclass(frozen=True)
+class S3Folder:
+    endpoint: str
+    system: fs.S3FileSystem  # a client that shares no code with dlr
+    path: str  # bucket/folder
+
+    @property
+    def url(self):
+        return f"s3://{self.path}"
+
+    def write(self, name, table, **options):
+        """Writes Parquet, and returns its URL."""
+        pq.write_table(pa.table(table), f"{self.path}/{name}", filesystem=self.system, **options)
+        return f"{self.url}/{name}"
+
+    def names(self):
+        found = self.system.get_file_info(fs.FileSelector(self.path, True, True))
+        return sorted(info.path.removeprefix(f"{self.path}/") for info in found if info.is_file)
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint(tmp_path_factory):
+    if not seaweed.program():
+        stop = pytest.fail if os.environ.get("DLR_REQUIRE_S3") else pytest.skip
+        stop("SeaweedFS is not installed; run scripts/install-seaweedfs")
+    with seaweed.serving(tmp_path_factory.mktemp("s3"), "tests") as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def s3(s3_endpoint, monkeypatch):
+    """An empty folder on a real S3 server. This process and its new children point to it."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    return S3Folder(s3_endpoint, seaweed.client(s3_endpoint), f"tests/{uuid.uuid4().hex}")
+
+
+@pytest.fixture
+def s3_cluster(s3, cluster):
+    """The address of `cluster`, with its workers pointed to the S3 server too."""
+    from distributed import Client
+
+    with Client(cluster, set_as_default=False) as client:
+        client.run(lambda url: os.environ.update(AWS_ENDPOINT_URL=url), s3.endpoint)
+    return cluster
 
 
 @pytest.fixture
