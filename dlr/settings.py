@@ -90,7 +90,7 @@ LABEL = Kind("VALUE", "a value of the target", _label)
 
 
 def option(default: Any, kind: Kind, about: str, *, place: bool = False) -> Any:
-    """`place` marks an option that says where to run, and so never changes the model."""
+    """`place` marks an option that says where to run or start, and so never changes the optimum."""
     return field(default=default, metadata={"kind": kind, "about": about, "place": place})
 
 
@@ -130,6 +130,9 @@ class Settings:
         None, choice("model", "robust", "none"), "Standard errors (model, when unpenalised)."
     )
     threshold: float | None = option(None, PROBABILITY, "Probability for a positive label (0.5).")
+    warm_start: str | None = option(
+        None, text("MODEL"), "Start from this model's coefficients.", place=True
+    )
     solver: str = option("auto", choice("auto", "newton", "lbfgs", "sgd", "gd"), "The solver.")
     tol: float | None = option(
         None, POSITIVE, "Stop at this relative gap to the optimum (1e-8; sgd 1e-3)."
@@ -148,6 +151,9 @@ class Settings:
     cache_dir: str | None = option(
         None, text("DIR"), "Where blocks go that don't fit in memory.", place=True
     )
+    checkpoint: str | None = option(
+        None, text("DIR"), "The same command, run again, resumes from here.", place=True
+    )
 
     def of_model(self) -> dict[str, Any]:
         """The options that shape the model, as JSON values."""
@@ -155,8 +161,8 @@ class Settings:
         return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 
-PLACE = tuple(f.name for f in fields(Settings) if f.metadata["place"])
-SCORING = ("where", "threshold", *PLACE)  # the options of predict, evaluate and report
+# The options of predict, evaluate and report.
+SCORING = ("where", "threshold", "scheduler", "workers", "memory_limit", "cache_dir")
 
 
 def flag(name: str) -> str:

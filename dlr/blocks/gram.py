@@ -23,13 +23,12 @@ def half_gram(rows: Rows, weights: Floats, width: int, panel: slice) -> Floats:
     out = np.zeros((len(weights), height + 1, width + 1))  # the last of each takes what is unwanted
     across = np.minimum(rows.columns, width)
     down = across
-    if height < width:
-        down = np.where(
-            (across >= panel.start) & (across < panel.stop), across - panel.start, height
-        )
+    if panel != slice(0, width):
+        inside = (rows.columns >= panel.start) & (rows.columns < panel.stop)
+        down = np.where(inside, rows.columns - panel.start, height)
     if any(isinstance(part, Sparse) for part in rows.block.parts):
-        matrix = rows.to_csr(width)
-        left = matrix[:, panel].T.tocsr()
+        matrix = rows.to_csr(max(width, panel.stop))
+        left, matrix = matrix[:, panel].T.tocsr(), matrix[:, :width]
         for weight, half in zip(weights, out, strict=True):
             half[:height, :width] = (left.multiply(weight / 2).tocsr() @ matrix).toarray()
     else:

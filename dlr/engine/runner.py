@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import hashlib
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dlr.data.fragments import numbered
+from dlr.data.listing import File
 from dlr.data.source import Source, open_source
 from dlr.data.storage import failing_as
 from dlr.data.where import Filter
@@ -20,7 +22,12 @@ from dlr.engine import blas
 from dlr.engine.chunks import Batches, Chunks, Counts
 from dlr.engine.memory import Budget, Needs, machine_memory
 from dlr.engine.store import Store
+from dlr.errors import InputError
+from dlr.glm.sums import BlockSum, Sums
 from dlr.settings import Settings
+
+if TYPE_CHECKING:
+    from dlr.engine.journal import Journal
 
 T = TypeVar("T")
 _SCAN_FACTOR = 1.8  # a task holds decoded columns, and about as much again made from them
@@ -29,6 +36,7 @@ _READER = 0.4e6  # a column's buffers and pages while it is read
 
 class Runner:
     threads: int  # for the driver's own work
+    journal: Journal | None = None
 
     def __init__(self, budget: Budget, folder: str | None) -> None:
         self.budget, self.folder = budget, folder
@@ -37,6 +45,21 @@ class Runner:
     def reduce(self, chunks: Chunks, function: Callable[[Any], T], name: str) -> T:
         """The sum of the function over all the chunks. `name` is what the dashboard shows."""
         raise NotImplementedError
+
+    def add_up(self, chunks: Chunks, function: BlockSum) -> Sums:
+        """A pass of a fit, which a checkpoint may already know."""
+        compute = partial(self.reduce, chunks, function, "pass")
+        return self.journal.through(function, compute) if self.journal else compute()
+
+    def keep_journal(self, folder: str, source: Source, settings: Settings) -> None:
+        from dlr.engine.journal import journal_in
+
+        if not source.files:
+            raise InputError("--checkpoint needs data in files, to tell that it has not changed")
+        # More passes continue the same fit.
+        shaping = {k: v for k, v in settings.of_model().items() if k != "max_passes"}
+        data = {"files": identity_of(source.files), "footers": source.digest}
+        self.journal = self.cleanup.enter_context(journal_in(folder, data, shaping))
 
     def stream(self, chunks: Chunks, function: Callable[[Any], T], name: str) -> Iterator[T]:
         """The function of each batch, in order, with only a few in memory at a time."""
@@ -104,6 +127,12 @@ class Runner:
         task = self.needs_to_read(source, columns).task + extra.task
         self.reserve(replace(extra, task=task), "reading the data")
         return Chunks.of(Batches(source.reading(columns)), source.fragments)
+
+
+def identity_of(files: Iterable[File]) -> str:
+    """Changes when any of the files is added, removed or written again."""
+    stamps = [(file.location.path, file.stamp) for file in files]
+    return hashlib.sha256(repr(stamps).encode()).hexdigest()
 
 
 def _listed(item: T) -> list[T]:

@@ -22,7 +22,7 @@ from dlr.glm.family import Family
 from dlr.glm.layout import Layout, Penalty
 from dlr.glm.sums import Passes, Sample, Viewed
 
-_PANEL_BYTES = 40 << 20  # of a Hessian at a time, since each task holds several partial sums
+PANEL_BYTES = 40 << 20  # of a Hessian at a time, since each task holds several partial sums
 _MOST_PANELS = 64
 Groups = tuple[tuple[int, ...], ...]  # of margins, whose coefficients share a Hessian
 ALL_ROWS = Sample()
@@ -47,8 +47,9 @@ class Hessian:
         return np.concatenate([f.solve(part) for f, part in zip(self.factors, parts, strict=True)])
 
 
-def panel_rows(width: int, pairs: int) -> int:
-    return min(width, max(1, _PANEL_BYTES // (8 * width * pairs), -(-width // _MOST_PANELS)))
+def panel_rows(width: int, pairs: int, height: int | None = None) -> int:
+    height = height or width
+    return min(height, max(1, PANEL_BYTES // (8 * width * pairs), -(-height // _MOST_PANELS)))
 
 
 @dataclass
@@ -58,6 +59,7 @@ class Objective:
     layout: Layout
     penalty: Penalty
     rows: int
+    make_room: Callable[[float], None] = lambda _: None  # for more bytes on the driver
     passes: float = field(default=0, init=False)
 
     @property

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from dlr.arrays import Floats, Ints
+from dlr.arrays import Floats, Ints, Mask
 from dlr.blocks.rows import Rows
 from dlr.glm.cholesky import Cholesky
 from dlr.glm.layout import Layout
@@ -41,8 +41,11 @@ class Split:
         return len(self.heavy) + len(self.pools)
 
 
-def split_columns(layout: Layout) -> Split:
-    """Small terms are taken whole, since crosses lean on them; then the commonest columns."""
+def split_columns(layout: Layout, active: Mask | None = None) -> Split:
+    """Small terms are taken whole, since crosses lean on them; then the commonest columns.
+
+    Under L1, the `active` columns come before all others.
+    """
     priority = layout.counts.astype(float)
     priority[0] = np.inf
     for order in layout.orders:
@@ -53,6 +56,8 @@ def split_columns(layout: Layout) -> Split:
         if room < 0 or priority[span].min(initial=np.inf) < 1e-4 * layout.counts[0]:
             break
         priority[span] += layout.counts[0]
+    if active is not None:
+        priority[active] += 2 * layout.counts[0]
     most = max(HEAVY, int(np.isinf(priority).sum()))
     heavy = np.arange(layout.width)
     if layout.width > max(ALL_HEAVY, most):
@@ -73,6 +78,11 @@ def split_columns(layout: Layout) -> Split:
     return Split(heavy, pools, plain and not is_light.any(), places)
 
 
+def coupled_size(has_kinks: bool) -> int:
+    """Up to this many coefficients, classes share one matrix. Kinks suffer more without it."""
+    return 2 * ALL_HEAVY if has_kinks else ALL_HEAVY
+
+
 def _sample_rows(width: int) -> int:
     return max(_LEAST_ROWS, _ROWS_PER_COLUMN * width)
 
@@ -89,7 +99,9 @@ class Sketch:
         self.objective, self.split = objective, split
         layout, heavy = objective.layout, split.heavy
         margins = objective.family.margins
-        coupled = objective.family.coupled and margins * split.width <= ALL_HEAVY
+        coupled = objective.family.coupled and margins * split.width <= coupled_size(
+            objective.has_kinks
+        )
         self.groups: Groups = objective.groups if coupled else tuple((k,) for k in range(margins))
         self.sample = sampling(objective, split.width, seed)
         if rough and self.sample.every > 1:
@@ -113,7 +125,10 @@ class Sketch:
 
     @staticmethod
     def is_exact(objective: Objective, split: Split) -> bool:
-        whole = objective.size <= ALL_HEAVY or not (objective.family.coupled or split.pools)
+        coupled = not objective.family.coupled or objective.size <= coupled_size(
+            objective.has_kinks
+        )
+        whole = coupled and len(split.heavy) == objective.layout.width
         return whole and sampling(objective, split.width, 0).every == 1
 
     def _light(self, curvature: Floats) -> None:

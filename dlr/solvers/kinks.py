@@ -9,7 +9,6 @@ import scipy
 
 from dlr.arrays import Floats
 from dlr.glm.layout import Order
-from dlr.glm.objective import Point
 from dlr.glm.sketch import Sketch
 from dlr.solvers import lasso
 
@@ -67,39 +66,47 @@ class KinkedModel:
         stacked.eliminate_zeros()
         return stacked
 
-    def minimum(self, point: Point) -> Floats:
-        coef, gradient = self.objective.shaped(point.coef), self.objective.shaped(point.gradient)
+    def minimum(self, coef: Floats, gradient: Floats, hold_pools: bool = False) -> Floats:
+        """Close to the model's minimum. With the pools' means held still, sure to descend."""
+        coef, gradient = self.objective.shaped(coef), self.objective.shaped(gradient)
         sketch, split = self.sketch, self.sketch.split
         unshrunk = coef - gradient * sketch.inverse
         goal = _shrunk(unshrunk, self.thresholds)
-        pulls = np.zeros_like(sketch.reach)  # of each pool on its light columns
-        for _ in range(_COUPLINGS if split.pools else 1):
-            active = goal != 0
-            dense, pulls = self._dense_minimum(coef, gradient, goal, pulls)
-            for span, pull in zip(split.pools, pulls.T, strict=True):
-                pulled = unshrunk[:, span] + pull[:, None] * sketch.shares[:, span]
-                goal[:, span] = _shrunk(pulled, self.thresholds[:, span])
-            if np.count_nonzero(active != (goal != 0)) <= 0.02 * np.count_nonzero(active):
+        pulls, reach, moved = np.zeros((3, *sketch.reach.shape))
+
+        def settle_pools(wanted: Floats) -> None:
+            for (k, number), pull in np.ndenumerate(pulls):
+                span = split.pools[number]
+                light = (
+                    a[k, span]
+                    for a in (coef, unshrunk, self.thresholds, sketch.shares, sketch.weights, goal)
+                )
+                pulls[k, number], reach[k, number], moved[k, number] = lasso.pull_pool(
+                    *light, pull, wanted[k, number]
+                )
+
+        settle_pools(0 * moved)
+        for _ in range(_COUPLINGS if split.pools and not hold_pools else 1):
+            before = reach * (not hold_pools)
+            dense, wanted = self._dense_minimum(coef, gradient, pulls, before, moved)
+            settle_pools(wanted)
+            if np.allclose(reach, before, rtol=0.2, atol=0):
                 break
         goal[:, split.heavy] = dense
         if self.objective.is_overparametrised and len(sketch.groups) > 1:
             goal -= self._best_shift(goal)
-        return goal.ravel()
+        return self.on_face(goal.ravel(), goal.ravel())
 
     def _dense_minimum(
-        self, coef: Floats, gradient: Floats, goal: Floats, pulls: Floats
+        self, coef: Floats, gradient: Floats, pulls: Floats, reach: Floats, moved: Floats
     ) -> tuple[Floats, Floats]:
-        """With the light columns that are zero in `goal` held there."""
+        """The heavy coefficients, and how far each pool's mean should move.
+
+        A pool's mean has `moved` under its `pulls`, and moves by `reach` for each unit more.
+        """
         sketch, split, heavy = self.sketch, self.sketch.split, len(self.sketch.split.heavy)
-        moved, reach = np.zeros((2, *pulls.shape))
-        for number, span in enumerate(split.pools):
-            weights = sketch.weights[:, span]
-            moved[:, number] = np.einsum("kj,kj->k", weights, goal[:, span] - coef[:, span])
-            reach[:, number] = np.einsum(
-                "kj,kj->k", weights, sketch.shares[:, span] * (goal[:, span] != 0)
-            )
-        alone = moved - pulls * reach
         reach = np.maximum(reach, 1e-6 / sketch.mass)
+        alone = moved - pulls * reach
         slack = np.maximum(1 / reach - sketch.mass, 0)
         start = np.hstack([coef[:, split.heavy], 0 * pulls]) @ self.change.T
         pull = np.hstack([gradient[:, split.heavy], -alone / reach]) @ self.back
@@ -114,7 +121,7 @@ class KinkedModel:
             )
             np.fill_diagonal(matrix, diagonal)
             found[rows] = solution.reshape(len(rows), -1)
-        return (found @ self.back.T)[:, :heavy], (found[:, heavy:] - alone) / reach
+        return (found @ self.back.T)[:, :heavy], found[:, heavy:]
 
     def _best_shift(self, coef: Floats) -> Floats:
         """What to take from all classes alike for the least penalty. It is a median."""

@@ -13,7 +13,8 @@ from dlr.arrays import Floats, Ints
 from dlr.compiled import kernel
 from dlr.glm.cholesky import Cholesky
 
-_ROUNDS = 60
+_FACES = 10  # sets of zeros to try; the next outer step goes on from there
+_ROUNDS = 60  # of the search for a pool's pull
 _SWEEPS = 6  # between Newton steps; they find the zeros, and Newton finds the values
 _DAMPING = 1e-11  # of the diagonal: tied columns would make the Newton step infinite
 
@@ -30,7 +31,7 @@ def solve(
     u, gradient = start.copy(), pull.copy()
     bent = np.ascontiguousarray(ties.T @ matrix)
     signs, factor = None, None
-    for _ in range(_ROUNDS):
+    for _ in range(_FACES):
         before = u.copy()
         for _ in range(_SWEEPS):
             _sweep(matrix, up, down, u, gradient)
@@ -54,7 +55,7 @@ def _newton_step(
     matrix: Floats, step: Floats, free: Ints, up: Floats, down: Floats, u: Floats, gradient: Floats
 ) -> None:
     """Stopping at zero what would cross it drops many variables at once. It may not descend."""
-    cut = np.where((up + down > 0) & (u * (u + step) < 0), -u, step)
+    cut = np.where((up + down > 0) & (np.sign(u) * (u + step) < 0), -u, step)
     for direction in (step,) if (cut == step).all() else (cut, step):
         change = matrix @ direction
         if _move(free, direction[free], change, up, down, u, gradient) > 0.5:
@@ -132,3 +133,38 @@ def _move(
         for j in range(len(u)):
             gradient[j] += length * change[j]
     return length
+
+
+@kernel
+def pull_pool(
+    old: Floats,
+    unshrunk: Floats,
+    thresholds: Floats,
+    shares: Floats,
+    weights: Floats,
+    new: Floats,
+    pull: float,
+    wanted: float,
+) -> tuple[float, float, float]:
+    """Set a pool's light columns by the pull that moves their weighted mean by `wanted`.
+
+    Returns that pull, the movement for each unit more, and the movement reached.
+    """
+    low, high, widening = -np.inf, np.inf, 1.0
+    for _ in range(_ROUNDS):
+        moved, reach, full_reach, size = 0.0, 0.0, 0.0, 0.0
+        for j in range(len(old)):
+            value = unshrunk[j] + pull * shares[j]
+            new[j] = value - min(max(value, -thresholds[j]), thresholds[j])
+            moved += weights[j] * (new[j] - old[j])
+            size += weights[j] * abs(new[j] - old[j])
+            reach += weights[j] * shares[j] * (new[j] != 0)
+            full_reach += weights[j] * shares[j]
+        if abs(moved - wanted) <= 1e-6 * size + 1e-15 or full_reach == 0:
+            break
+        low, high = (pull, high) if moved < wanted else (low, pull)
+        widening *= 4  # while no column is free, the movement is flat
+        pull += (wanted - moved) / max(reach, full_reach / widening)
+        if not low < pull < high:
+            pull = (low + high) / 2
+    return pull, reach, moved

@@ -1,7 +1,7 @@
 """Synchronous mini-batch SGD, preconditioned so that it needs no tuning.
 
-A batch is a stride through all the rows, so the order of the files does not matter. Each pass
-ends at the mean of its iterates. The mean of its gradients estimates the gradient there, and so
+A batch is a stride through all the rows, so the order of the files does not matter. The result
+is the mean of the last pass's iterates. The mean of its gradients estimates the gradient there, and so
 the gap, at no cost.
 """
 
@@ -24,6 +24,7 @@ _BATCHES = 16  # a pass; few, because on a cluster each one waits for all worker
 _LEAST_BATCH = 20_000  # rows; a smaller one takes no less time, and is noisier
 _NEWTON_STEPS = 4  # that the first pass's steps add up to
 _LONGEST = 1.0  # step of one coefficient, in units; a rare level's gradient comes in lumps
+_NOISE = 0.01  # a pass that ends this much higher than the last took steps that were too long
 _LONG_WAIT = 60  # seconds a pass
 
 
@@ -42,21 +43,18 @@ def sgd(
     split = split_columns(objective.layout)
     best = replace(_first_estimate(objective, objective.settled(start), seed), value=math.inf)
     sketch, step, epoch = Sketch(objective, best, split, seed), np.zeros_like(start), 0
+    coef = best.coef
     while not stop.is_spent(objective):
         epoch += 1
         length = rate / (epoch if batches > 1 else 1)
-        mean, last = _one_pass(objective, sketch, best.coef, batches, length, stop, seed + epoch)
-        if not mean.value < 1.5 * best.value:  # it is diverging
-            rate /= 4
+        mean, last = _one_pass(objective, sketch, coef, batches, length, stop, seed + epoch)
+        if not mean.value < best.value * (1 + (_NOISE if batches > 1 else 1e-12)):
+            rate, coef = rate / 2, best.coef
             continue
-        best = mean
+        best, coef = mean, last
         sketch = Sketch(objective, mean, split, seed + epoch)
         step = -sketch.solve(mean.gradient)
-        gap = -float(mean.gradient @ step) / 2
-        outcome = stop.verdict(objective, mean, step, gap)
-        if batches == 1:  # no noise to average away
-            best = replace(mean, coef=last)
-        if outcome:
+        if outcome := stop.verdict(objective, mean, step, -float(mean.gradient @ step) / 2):
             return Fit(best.coef, outcome, step)
     return Fit(best.coef, Outcome.OUT_OF_PASSES, step)
 

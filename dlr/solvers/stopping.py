@@ -16,6 +16,7 @@ _FLOOR = 1e-6  # of the first objective: a perfect fit has no size of its own to
 _ROUNDING = 1e-13  # of the objective: a sum over many rows can't show a smaller change
 _NO_GAIN = 1e-7  # of one row's weight; a finite optimum is worth far more while steps are long
 _RUNAWAY_STEPS = 4
+_QUICK = 16  # iterations
 
 
 class Outcome(StrEnum):
@@ -59,6 +60,12 @@ class Stopping:
     ) -> Outcome | None:
         """`gap` is what `step` is expected to gain."""
         relative = self.record(objective, point.value, gap)
+        # A slow descent means that the gap is underestimated, so its recent gain counts too.
+        if (window := (len(self.history) - _QUICK) // 4) > 0:
+            gain = self.history[-1 - window][1] - point.value
+            relative = max(
+                relative, gain / max(point.value, _FLOOR * self.history[0][1]) - _ROUNDING
+            )
         longest = max(step.max(), -step.min())
         if relative <= self.tol and longest <= min(self.longest_step, 0.03 * self.unit):
             return Outcome.CONVERGED
@@ -73,6 +80,14 @@ class Stopping:
         if len(self._runaway) == _RUNAWAY_STEPS and longest > self._runaway[0] / 4:
             return Outcome.SEPARATED if objective.family.separates else Outcome.STALLED
         return Outcome.OUT_OF_PASSES if self.is_spent(objective) else None
+
+    def runaways(self, objective: Objective, point: Point) -> Floats:
+        """Each column's own Newton step, where that is long and yet gains next to nothing."""
+        assert point.diagonal is not None
+        bend = (objective.shaped(point.diagonal) + objective.penalty.diagonal).ravel()
+        steps = np.divide(-point.gradient, bend, out=np.zeros_like(bend), where=bend > 0)
+        lost = (np.abs(point.gradient) < _NO_GAIN * self.row_weight) & (np.abs(steps) > 0.1)
+        return steps * lost
 
     def may_separate(self, objective: Objective) -> bool:
         penalty = objective.penalty

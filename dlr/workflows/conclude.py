@@ -50,9 +50,10 @@ def conclude(solved: Solved) -> Fitted:
     notes = diagnosis.data_notes(prepared) + solved.notes
     notes += diagnosis.outcome_notes(prepared, objective, fit, solved.solver)
     notes += diagnosis.alias_notes(prepared, solved.aliased)
-    notes += diagnosis.leak_notes(
-        prepared, terms, statistics["deviance"], statistics["null_deviance"]
-    )
+    if objective.family.name != "ovo":  # its easy contests leave little deviance anyway
+        notes += diagnosis.leak_notes(
+            prepared, terms, statistics["deviance"], statistics["null_deviance"]
+        )
     notes += diagnosis.copy_notes(prepared, objective, terms)
     errors = solved.errors if fit.outcome is Outcome.CONVERGED else None
     if errors == "model" and statistics["dispersion"] is None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dlr.arrays import Floats, Mask
 from dlr.errors import listed
+from dlr.features.target import Target
 from dlr.glm.objective import Objective
 from dlr.glm.sums import probe_sums
 from dlr.model.fitted import TermFacts
@@ -42,12 +43,16 @@ def column_names(prepared: Prepared, which: Mask) -> list[str]:
     return list(prepared.columns.table()["name"].filter(which).to_pylist())
 
 
+def skipped_note(target: Target, rows: int) -> str:
+    others = "".join(f', or 0 in "{name}"' for name in (target.weight, target.trials) if name)
+    return f'skipped {rows:,} row{"s" * (rows > 1)} with no value of "{target.column}"{others}'
+
+
 def data_notes(prepared: Prepared) -> list[str]:
     summary, target = prepared.summary, prepared.target
     notes = [f'left out "{column}": {why}' for column, why in prepared.left_out.items()]
     if summary.skipped:
-        others = "".join(f', or 0 in "{name}"' for name in (target.weight, target.trials) if name)
-        notes.append(f'skipped {summary.skipped:,} rows with no value of "{target.column}"{others}')
+        notes.append(skipped_note(target, summary.skipped))
     if summary.unsampled:
         notes.append(f"sampling left out {summary.unsampled:,} negative rows")
     return notes + prepared.notes

@@ -24,6 +24,7 @@ from dlr.model import scoring
 from dlr.model.fitted import Fitted
 from dlr.model.scoring import Scored
 from dlr.settings import Settings
+from dlr.workflows.diagnosis import skipped_note
 from dlr.workflows.predict import itself, scoring_scan, threshold_for
 from dlr.workflows.survey import require_rows
 
@@ -145,7 +146,5 @@ def figures(model: Fitted, judgement: Judgement, threshold: float) -> dict[str, 
         if result["auc"] is None:
             notes.append("these rows have only one class, so there are no ranking metrics")
     if judgement.skipped:
-        notes.append(
-            f'skipped {judgement.skipped:,} rows with no value of "{model.target.column}", or no weight'
-        )
+        notes.append(skipped_note(model.target, judgement.skipped))
     return result | {"skipped_rows": judgement.skipped, "notes": notes}

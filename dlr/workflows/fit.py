@@ -47,8 +47,9 @@ def fit(prepared: Prepared, settings: Settings, guess: Floats | None = None) -> 
 def solve_for(prepared: Prepared, settings: Settings, guess: Floats | None = None) -> Solved:
     family, notes = family_for(prepared, settings), list[str]()
     errors = _kind_of_errors(prepared, family, settings, notes)
-    solve.reserve(prepared, family, 0, "the fit", ", or use fewer columns")
-    objective = problem.objective_of(prepared, family, settings)
+    make_room = partial(solve.reserve, prepared, family, 0, "the fit", ", or use fewer columns")
+    make_room()
+    objective = replace(problem.objective_of(prepared, family, settings), make_room=make_room)
     name = solve.solver_for(objective, settings)
     if name == "newton":
         solve.reserve(prepared, family, 1, "--solver newton", ", or use --solver lbfgs")

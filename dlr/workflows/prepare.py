@@ -61,7 +61,7 @@ class Prepared:
         return self.loader.columns
 
     def over_blocks(self, function: BlockSum) -> Sums:
-        return self.runner.reduce(self.chunks, function, "pass")
+        return self.runner.add_up(self.chunks, function)
 
     def emphasised(self, emphasis: Emphasis) -> Prepared:
         loader = replace(self.loader, emphasis=emphasis, token=self.loader.token + "+")

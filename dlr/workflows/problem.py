@@ -99,9 +99,9 @@ def _ties(columns: Columns, counts: Floats, free: Mask) -> scipy.sparse.csc_arra
                 views[_identity(part)].append((span, levels, Labels(labels)))
     for first, *others in views.values():
         if others and len(first[2]) <= _TIED_LEVELS:
-            base = _members(columns.width, *first, first[2])
+            base = _members(columns.width, first, first[2])
             for other in others:
-                tie = base - _members(columns.width, *other, first[2])
+                tie = base - _members(columns.width, other, first[2])
                 ties.append(tie[:, np.flatnonzero(counts @ tie == 0)])  # pooling may break one
     return scipy.sparse.hstack(ties, format="csc") if len(ties) > 1 else ties[0]
 
@@ -110,10 +110,9 @@ def _identity(term: Term) -> str:
     return term.unpenalised().text()
 
 
-def _members(
-    width: int, span: slice, levels: Ints, own: Any, common: Any
-) -> scipy.sparse.csc_array:
+def _members(width: int, view: tuple[slice, Ints, Any], common: Any) -> scipy.sparse.csc_array:
     """Which of a term's columns lie in each level of `common`."""
+    span, levels, own = view
     levels = np.where(levels < 0, -1, common.find(own.labels)[levels])
     inside = np.flatnonzero(levels >= 0)
     return scipy.sparse.csc_array(

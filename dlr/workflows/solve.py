@@ -17,8 +17,8 @@ from dlr.engine.memory import Needs
 from dlr.errors import InputError
 from dlr.glm.family import Family
 from dlr.glm.layout import Layout, Penalty
-from dlr.glm.objective import Objective, panel_rows
-from dlr.glm.sketch import ALL_HEAVY, HEAVY
+from dlr.glm.objective import PANEL_BYTES, Objective, panel_rows
+from dlr.glm.sketch import ALL_HEAVY, HEAVY, coupled_size
 from dlr.glm.sums import BlockSum, Passes, Sums, Viewed
 from dlr.settings import Settings
 from dlr.solvers.descent import gradient_descent
@@ -64,7 +64,9 @@ def solver_for(objective: Objective, settings: Settings) -> str:
     return "newton" if small else "lbfgs"
 
 
-def reserve(prepared: Prepared, family: Family, hessians: int, what: str, advice: str) -> None:
+def reserve(
+    prepared: Prepared, family: Family, hessians: int, what: str, advice: str, more: float = 0
+) -> None:
     """Make room for a solver that holds `hessians` whole Hessians; with 0, only a sketch."""
     width, margins = prepared.columns.width, family.margins
     if width * margins > MAX_COEFFICIENTS:
@@ -74,14 +76,17 @@ def reserve(prepared: Prepared, family: Family, hessians: int, what: str, advice
     if hessians and width >= MAX_WIDTH:
         raise InputError(f"{what} is limited to {MAX_WIDTH - 1:,} columns, not {width:,}{advice}")
     dense = width if hessians or width <= ALL_HEAVY else HEAVY + len(prepared.columns.terms)
-    coupled = family.coupled and (hessians or margins * dense <= ALL_HEAVY)
+    coupled = family.coupled and (hessians or margins * dense <= coupled_size(True))
     pairs = margins * (margins + 1) // 2 if coupled else margins
     matrices = 8 * dense**2 * (margins**2 if coupled else margins) * (hessians or 2)
     partial_sum = max(16 * width * margins, 8 * dense * pairs * panel_rows(dense, pairs))
+    partial_sum = max(partial_sum, min(more, PANEL_BYTES))
     held = math.log2(len(prepared.chunks.items)) + 2  # partial sums, along one path of the tree
     rows = prepared.block_rows * (24 * (margins + pairs) + 12 * len(prepared.columns.terms))
     labels = sum(v.labels.nbytes + 16 * len(v) for t, v, _ in prepared.columns if t.pools)
-    needs = Needs(held * partial_sum + rows, matrices + 8 * _VECTORS * width * margins, labels)
+    needs = Needs(
+        held * partial_sum + rows, more + matrices + 8 * _VECTORS * width * margins, labels
+    )
     prepared.runner.reserve(needs, what, advice)
 
 

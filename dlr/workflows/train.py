@@ -23,6 +23,8 @@ def train(data: Any, settings: Settings) -> Fitted:
     with running(settings) as runner:
         progress.current().phase("Reading footers")
         source = runner.open(data, kept)
+        if settings.checkpoint:
+            runner.keep_journal(settings.checkpoint, source, settings)
         model = fit(prepare(runner, source, settings), settings)
     if settings.threshold is not None:
         model = replace(model, threshold=settings.threshold)
