@@ -3,45 +3,38 @@
 from __future__ import annotations
 
 import concurrent.futures
-import logging
 import operator
-import signal
-import sys
-import tempfile
-import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from multiprocessing import resource_tracker
-from pathlib import Path
 from typing import Any
 
-import dask
 from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import KilledWorker
+from distributed.protocol.pickle import dumps
 
 from dlr import progress
+from dlr.data.listing import File
 from dlr.data.source import Source
-from dlr.data.storage import failing_as
-from dlr.engine import site
+from dlr.engine import connection, site
 from dlr.engine.chunks import Chunks, NotHere, Span, fold, frontier
 from dlr.engine.memory import Budget, Needs
 from dlr.engine.placement import cut_for, share_out
-from dlr.engine.roster import POLL_SECONDS, Roster, deadline
+from dlr.engine.roster import POLL_SECONDS, Roster
 from dlr.engine.runner import Runner, T
-from dlr.errors import RunError, first_line
+from dlr.errors import RunError
 from dlr.settings import Settings
 
 _ATTEMPTS = 10  # of one task; past that it is what kills the workers
-_LEAN = {"distributed.worker.profile.enabled": False}  # no dashboard is there to show it
 
 
 @dataclass(frozen=True)
 class Attempt:
     span: Span
     worker: str
+    lease: str
     future: Any  # Dask's; the task lives as long as this does
 
 
@@ -50,10 +43,13 @@ class ClusterRunner(Runner):
         super().__init__(budget, folder)
         self.threads = CPU_COUNT
         self.roster = Roster(client)
-        self.terms = site.Terms(uuid.uuid4().hex, folder, Needs(), 0 if budget.workers else None)
+        self.terms = site.Terms(folder, Needs(), 0 if budget.workers else None)
         self._owners: dict[str | None, dict[int, str]] = {}
         self._plans: dict[str, tuple[dict[str, int], list[Span], dict[Span, str]]] = {}
-        self._sent: set[tuple[str, Any]] = set()  # a worker, and a parcel or partition that it has
+        self._sent: set[tuple[str, Any]] = set()  # a lease, and a parcel or partition held under it
+        self._files: list[File] = []  # that stand for the data when access is checked
+        self._advice = ""
+        self._spent: list[Attempt] = []
 
     def reserve(self, needs: Needs, what: str, advice: str = "") -> None:
         workers = self.budget.workers
@@ -66,18 +62,23 @@ class ClusterRunner(Runner):
 
     def check_access(self, source: Source) -> None:
         ends = [f.pieces[0] for f in source.fragments[:1] + source.fragments[-1:]]
-        files = [piece.stored for piece in ends if hasattr(piece, "stored")]
-        workers = self.roster.wait() if files else {}
-        futures = [self.roster.submit(name, "check", site.unreadable, files) for name in workers]
+        self._files = [piece.stored for piece in ends if hasattr(piece, "stored")]
+        self._advice = "put the data on shared or object storage, and give workers credentials"
+        if any(file.is_text for file in source.files):
+            self._advice = "convert the CSV to Parquet, or give a --cache-dir that workers share"
+        if self._files:
+            self._require_access(list(self.roster.wait()))
+
+    def _require_access(self, workers: list[str]) -> None:
+        question = dumps(self._files)
+        task = site.by_name("unreadable")
+        futures = [self.roster.submit(worker, "check", task, question) for worker in workers]
         answers = [self.roster.result_of(future) for future in futures]
         concurrent.futures.wait(answers, min(10, self.roster.silence))
         for worker, answer in zip(workers, answers, strict=True):
-            if not answer.cancel() and not answer.exception() and answer.result():
-                advice = "put the data on shared or object storage, and give workers credentials"
-                if any(file.is_text for file in source.files):
-                    advice = "convert the CSV to Parquet, or give a --cache-dir that workers share"
+            if not answer.cancel() and not answer.exception() and (cause := answer.result()):
                 raise RunError(
-                    f"the worker at {worker} can't read the data: {answer.result()}; {advice}"
+                    f"the worker at {worker} can't read the data: {cause}; {self._advice}"
                 )
 
     def reduce(self, chunks: Chunks, function: Callable[[Any], T], name: str) -> T:
@@ -98,7 +99,7 @@ class ClusterRunner(Runner):
 
     def _plan(self, chunks: Chunks, spans: list[Span] | None = None) -> dict[Span, str]:
         """Made anew only when the workers have changed. Within a pass, the `spans` stay."""
-        threads, items = self.roster.wait(), chunks.items
+        threads, items = self.roster.wait(fresh=spans is not None), chunks.items
         known = self._plans.get(chunks.token)
         if known and known[0] == threads and spans in (None, known[1]):
             return known[2]
@@ -110,7 +111,7 @@ class ClusterRunner(Runner):
         return self._plans[chunks.token][2]
 
     def _gather(self, chunks: Chunks, function: Any, name: str) -> dict[Span, Any]:
-        plan = self._plan(chunks)
+        plan, function = self._plan(chunks), dumps(function)
         spans, waiting = list(plan), dict(plan)
         running: dict[concurrent.futures.Future[Any], Attempt] = {}
         results: dict[Span, Any] = {}
@@ -120,6 +121,7 @@ class ClusterRunner(Runner):
                 for attempt in self._submit(chunks, waiting, function, name):
                     running[self.roster.result_of(attempt.future)] = attempt
                 waiting = {}
+                self._spent.clear()
                 done, _ = concurrent.futures.wait(running, POLL_SECONDS, "FIRST_COMPLETED")
                 alive = self.roster.alive() if not done else None
                 for fetch, attempt in list(running.items()):
@@ -154,17 +156,32 @@ class ClusterRunner(Runner):
         except Exception:
             self.roster.alive()  # if the scheduler is the cause, say so
             raise
-        finally:
-            attempt.future.release()
         if isinstance(result, site.Sealed):
+            # Dask pauses after each message, so a release now would hold up the next pass.
+            self._spent.append(attempt)
             return result
+        attempt.future.release()
         if result is not None and not isinstance(result.error, NotHere):
-            raise result.error
-        self._sent = {entry for entry in self._sent if entry[0] != attempt.worker}
+            raise self._explained(result.error, attempt.worker)
+        if result is not None and isinstance(result.error, site.LeaseLost):
+            self.roster.dismiss(attempt.worker, attempt.lease)
+        self._sent = {entry for entry in self._sent if entry[0] != attempt.lease}
         return None
 
+    def _explained(self, error: Exception, worker: str) -> Exception:
+        if not isinstance(error, RunError):
+            return error
+        if self._files and not site.unreadable(dumps(self._files)):
+            self._require_access([worker])  # it may have joined after the first check
+        return RunError(f"on the worker at {worker}: {error}")
+
+    def release(self) -> None:
+        """Let go of all that the run has on the cluster."""
+        self._spent.clear()
+        self.roster.close()
+
     def _submit(
-        self, chunks: Chunks, waiting: dict[Span, str], function: Any, name: str
+        self, chunks: Chunks, waiting: dict[Span, str], function: bytes, name: str
     ) -> Iterator[Attempt]:
         items, loader = chunks.items, chunks.loader
         tasks = [part for task in waiting.items() for part in self._by_partition(chunks, *task)]
@@ -172,30 +189,29 @@ class ClusterRunner(Runner):
         partitions = iter(self.roster.client.compute(lazy) if lazy else ())
         had = set(self._sent)  # tasks on a worker run in any order, so each brings what is new
         for span, worker, needed in tasks:
-            key, parcels = (chunks.token, *span), {}
-            if (worker, loader.token) not in had:
+            key, parcels, lease = (chunks.token, *span), {}, self.roster.lease_of(worker)
+            if (lease, loader.token) not in had:
                 parcels[loader.token] = loader
-            if (worker, key) not in had:
+            if (lease, key) not in had:
                 some = items[slice(*span)]
                 parcels[key] = [i if i.task is None else i.holding(None) for i in some]  # type: ignore[index, assignment]
-            self._sent |= {(worker, loader.token), (worker, key)}
+            self._sent |= {(lease, loader.token), (lease, key)}
             inputs = [next(partitions)] if needed else []
             if needed and loader.cached_as:
-                self._sent.add((worker, (loader.cached_as, items[span[0]].number)))
-            lease = self.roster.leases.get(worker)
-            order = site.Sealed(
-                (self.terms, lease and lease.key, loader.token, key, parcels, function)
-            )
-            yield Attempt(
-                span, worker, self.roster.submit(worker, name, site.run_task, order, *inputs)
-            )
+                self._sent.add((lease, (loader.cached_as, items[span[0]].number)))
+            # As bytes, which the scheduler passes on without needing dlr.
+            order = dumps((self.terms, lease, loader.token, key, parcels))
+            task = site.by_name("run_task")
+            future = self.roster.submit(worker, name, task, order, function, *inputs)
+            yield Attempt(span, worker, lease, future)
 
     def _by_partition(
         self, chunks: Chunks, span: Span, worker: str
     ) -> list[tuple[Span, str, bool]]:
         """A task that needs Dask partitions takes one, since it holds all its inputs at once."""
         some, cached = chunks.items[slice(*span)], chunks.loader.cached_as
-        if some[0].task is None or all((worker, (cached, i.number)) in self._sent for i in some):
+        lease = self.roster.lease_of(worker)
+        if some[0].task is None or all((lease, (cached, i.number)) in self._sent for i in some):
             return [(span, worker, False)]
         parts = frontier(some, 1, split_fragments=False)
         return [((span[0] + low, span[0] + high), worker, True) for low, high in parts]
@@ -210,60 +226,12 @@ def connect(settings: Settings, limit: int, folder: str | None, client: Any) -> 
     budget.require(Needs(), "starting")
     with ExitStack() as cleanup:
         if client is None:
-            address = settings.scheduler or _local_cluster(budget.workers, folder, cleanup)
-            try:
-                client = Client(address, set_as_default=False, timeout=deadline("connect", "10s"))
-            except (OSError, ValueError, TypeError, RuntimeError) as error:
-                cause = first_line(error.__cause__ or error)
-                raise RunError(f"can't connect to the scheduler at {address}: {cause}") from error
-            cleanup.callback(_close, client)
+            address = settings.scheduler or connection.local_cluster(
+                budget.workers, folder, cleanup
+            )
+            client = connection.client_of(address, cleanup)
         runner = ClusterRunner(client, budget, folder)
-        cleanup.callback(runner.roster.close)
+        cleanup.callback(runner.release)
         runner.roster.wait()
         runner.cleanup = cleanup.pop_all()
     return runner
-
-
-def _close(client: Any) -> None:
-    with suppress(OSError):  # the scheduler may be gone
-        client.close(timeout=2)
-
-
-def _local_cluster(workers: int, folder: str | None, cleanup: ExitStack) -> str:
-    progress.current().phase("Starting workers")
-    with failing_as(f"the cache folder {folder or tempfile.gettempdir()}"):
-        if folder:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dlr-", dir=folder))
-    cleanup.enter_context(dask.config.set({"temporary-directory": scratch} | _LEAN))
-    with _ctrl_c_withheld():
-        cluster = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            protocol="tcp://",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            worker_dashboard_address="127.0.0.1:0",
-            memory_limit=0,  # the run's own budget covers them
-            silence_logs=logging.CRITICAL,
-        )
-        cleanup.enter_context(cluster)
-    return str(cluster.scheduler_address)
-
-
-@contextmanager
-def _ctrl_c_withheld() -> Iterator[None]:
-    """Threads and processes started meanwhile never get it; this thread gets it afterwards.
-
-    A terminal sends Ctrl-C to workers too. Each would print a traceback, and be restarted.
-    """
-    if sys.platform == "win32":
-        yield
-        return
-    resource_tracker.ensure_running()  # starting it later would lift the block
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

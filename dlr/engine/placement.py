@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Sequence
 
 from dlr.engine.chunks import Chunk, Span, frontier
 
 _IMBALANCE = 1.1  # of the busiest worker, before the tree is cut finer
-_MOST_TASKS = 8  # for each thread: every task sends the driver a result of the model's size
+_TASKS = (1, 2, 4, 8)  # for each thread: every task sends the driver a result of the model's size
 
 
 def cut_for(items: Sequence[Chunk], threads: dict[str, int]) -> list[Span]:
     """The fewest subtrees that can be shared out evenly."""
     slots = sum(threads.values())
-    for tasks in (1, 2, 4, _MOST_TASKS):
-        spans = frontier(items, _IMBALANCE * len(items) / (slots * tasks), split_fragments=False)
+    even = _IMBALANCE * len(items) / slots
+
+    def busiest(spans: list[Span]) -> float:
         loads = [0] * slots
         for low, high in spans:
-            loads[loads.index(min(loads))] += high - low
-        if max(loads) <= _IMBALANCE * len(items) / slots:
-            break
-    return spans
+            heapq.heapreplace(loads, loads[0] + high - low)
+        return max(even, *loads)
+
+    cuts = (frontier(items, even / tasks, split_fragments=False) for tasks in _TASKS)
+    return min(cuts, key=busiest)
 
 
 def share_out(
@@ -37,7 +40,9 @@ def share_out(
             load[owner] += high - low
     for low, high in spans:
         if (low, high) not in placed:
-            placed[low, high] = owner = min(load, key=lambda name: load[name] / quota[name])
+            had = owners.get(items[low].number)
+            owner = min(load, key=lambda name: (load[name] / quota[name], name != had))
+            placed[low, high] = owner
             load[owner] += high - low
         owners.update((item.number, placed[low, high]) for item in items[low:high])
     return placed

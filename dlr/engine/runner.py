@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import sys
-import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -16,11 +15,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from dlr.data.fragments import numbered
 from dlr.data.listing import File
 from dlr.data.source import Source, open_source
-from dlr.data.storage import failing_as
 from dlr.data.where import Filter
 from dlr.engine import blas
 from dlr.engine.chunks import Batches, Chunks, Counts
 from dlr.engine.memory import Budget, Needs, machine_memory
+from dlr.engine.scratch import scratch_in
 from dlr.engine.store import Store
 from dlr.errors import InputError
 from dlr.glm.sums import BlockSum, Sums
@@ -92,11 +91,7 @@ class Runner:
 
     @cached_property
     def _scratch(self) -> Path:
-        with failing_as(f"the cache folder {self.folder or tempfile.gettempdir()}"):
-            if self.folder:
-                Path(self.folder).mkdir(parents=True, exist_ok=True)
-            folder = tempfile.TemporaryDirectory(prefix="dlr-", dir=self.folder)
-        return Path(self._folders.enter_context(folder))
+        return self._folders.enter_context(scratch_in(self.folder))
 
     def open(self, data: Any, where: Filter | None, by_partition: bool = False) -> Source:
         """The source, with the rows of each fragment known."""

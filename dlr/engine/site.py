@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import hashlib
+import pickle
 import threading
 import time
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from distributed import get_worker
 from distributed.system import MEMORY_LIMIT
 
 import dlr
-from dlr.data.listing import File
+from dlr.data.listing import stamp_of
 from dlr.engine import blas
 from dlr.engine.chunks import NotHere, run_subtree
 from dlr.engine.memory import PROCESS, Needs
@@ -31,7 +32,6 @@ _WATCH_SECONDS = 0.25
 class Terms:
     """What a run may use on a worker."""
 
-    run: str
     folder: str | None
     needs: Needs
     blocks: float | None  # bytes of them in memory; None leaves that to the worker's own limit
@@ -51,6 +51,10 @@ class Failed:
     error: Exception
 
 
+class LeaseLost(NotHere):
+    """The worker has restarted, or was given up for a while: it must be checked again."""
+
+
 class Sealed:
     """Keeps Dask from searching a large value for tasks and futures."""
 
@@ -62,14 +66,14 @@ _sites: dict[tuple[str, str], Site] = {}
 _lock = threading.Lock()
 
 
-def _site(terms: Terms, lease_key: str) -> Site:
+def _site(terms: Terms, lease: str) -> Site:
     worker = get_worker()
+    if lease not in worker.state.tasks:
+        raise LeaseLost
     with _lock:
-        if (site := _sites.get((worker.id, terms.run))) is None:
-            site = _sites[worker.id, terms.run] = Site(
-                Store(0, terms.folder or worker.local_directory)
-            )
-            watch = (worker, terms.run, lease_key)
+        if (site := _sites.get((worker.id, lease))) is None:
+            site = _sites[worker.id, lease] = Site(Store(0, terms.folder or worker.local_directory))
+            watch = (worker, lease)
             threading.Thread(target=_watch, args=watch, name="dlr-watch", daemon=True).start()
         for token in terms.forgotten:
             if site.parcels.pop(token, None) is not None:
@@ -82,20 +86,21 @@ def _site(terms: Terms, lease_key: str) -> Site:
     return site
 
 
-def _watch(worker: Any, run: str, lease_key: str) -> None:
+def _watch(worker: Any, lease: str) -> None:
     """The scheduler drops the lease when the driver goes, however it went."""
-    while lease_key in worker.state.tasks and not worker.status.name.startswith("clos"):
+    while lease in worker.state.tasks and not worker.status.name.startswith("clos"):
         time.sleep(_WATCH_SECONDS)
     with _lock:
-        _sites.pop((worker.id, run)).store.close()
+        _sites.pop((worker.id, lease)).store.close()
     gc.collect()
     pa.default_memory_pool().release_unused()
 
 
-def run_task(order: Sealed, *partitions: Any) -> Any:
-    terms, lease_key, loader_key, items_key, parcels, function = order.value
+def run_task(order: bytes, work: bytes, *partitions: Any) -> Any:
+    site = None
     try:
-        site = _site(terms, lease_key)
+        terms, lease, loader_key, items_key, parcels = pickle.loads(order)
+        site, function = _site(terms, lease), pickle.loads(work)
         site.parcels.update(parcels)
         if loader_key not in site.parcels or items_key not in site.parcels:
             raise NotHere
@@ -105,36 +110,33 @@ def run_task(order: Sealed, *partitions: Any) -> Any:
         with blas.single_threaded():
             return Sealed(run_subtree(site.parcels[loader_key], items, function, site.store))
     except (Error, NotHere) as error:
-        return Failed(error)
+        # Without its traceback, whose frames would keep blocks alive.
+        return Failed(LeaseLost() if site and site.store.closed else type(error)(*error.args))
 
 
-def unreadable(files: list[File]) -> str | None:
-    """Why this worker can't read the first of these files that it can't."""
-    for file in files:
+def unreadable(files: bytes) -> str | None:
+    """Why this process can't read the first of these pickled files that it can't."""
+    for file in pickle.loads(files):
         try:
             info = file.location.info()
         except Error as error:
             return str(error)
-        if not info.is_file or info.size != file.stamp[0]:
+        size, changed = stamp_of(info)
+        same = size == file.stamp[0] and (file.location.root or changed == file.stamp[1])
+        if not info.is_file or not same:
             return f"{file.location.path} is {'another file' if info.is_file else 'not'} there"
     return None
 
 
-def release_check() -> Callable[[], str | None]:
-    """A function that a worker can run without dlr, since it is pickled by value.
+def by_name(name: str) -> Callable[..., Any]:
+    """A function of this module, in a form that a scheduler without dlr can unpickle."""
 
-    Its future is also the run's lease: the worker keeps the run's state while that is held.
-    """
-
-    def release() -> str | None:
+    def call(*arguments: Any) -> Any:
         import importlib
 
-        try:
-            return str(importlib.import_module("dlr.engine.site").release_of_code())
-        except (ImportError, AttributeError):
-            return None
+        return getattr(importlib.import_module("dlr.engine.site"), name)(*arguments)
 
-    return release
+    return call
 
 
 def release_of_code() -> str:
