@@ -75,14 +75,17 @@ class KinkedModel:
         pulls, reach, moved = np.zeros((3, *sketch.reach.shape))
 
         def settle_pools(wanted: Floats) -> None:
-            for (k, number), pull in np.ndenumerate(pulls):
-                span = split.pools[number]
-                light = (
-                    a[k, span]
-                    for a in (coef, unshrunk, self.thresholds, sketch.shares, sketch.weights, goal)
-                )
+            for k, number in np.ndindex(pulls.shape):
+                own = k, split.pools[number]
                 pulls[k, number], reach[k, number], moved[k, number] = lasso.pull_pool(
-                    *light, pull, wanted[k, number]
+                    coef[own],
+                    unshrunk[own],
+                    self.thresholds[own],
+                    sketch.shares[own],
+                    sketch.weights[own],
+                    goal[own],
+                    float(pulls[k, number]),
+                    float(wanted[k, number]),
                 )
 
         settle_pools(0 * moved)
@@ -96,6 +99,15 @@ class KinkedModel:
         if self.objective.is_overparametrised and len(sketch.groups) > 1:
             goal -= self._best_shift(goal)
         return self.on_face(goal.ravel(), goal.ravel())
+
+    def without_crumbs(self, goal: Floats, gradient: Floats) -> Floats:
+        """Near the optimum: zero for the light columns whose own best value is zero.
+
+        To move a pool's mean by a hair, `minimum` may lift a column off zero by as much.
+        """
+        shaped, inverse = self.objective.shaped(goal), self.sketch.inverse
+        alone = shaped - self.objective.shaped(gradient) * inverse
+        return np.where(np.abs(alone) < self.thresholds, 0, shaped).ravel()
 
     def _dense_minimum(
         self, coef: Floats, gradient: Floats, pulls: Floats, reach: Floats, moved: Floats

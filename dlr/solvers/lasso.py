@@ -118,7 +118,7 @@ def _move(
             if u[j] * d < 0 and up[j] + down[j] > 0:
                 kinks[i] = -u[j] / d
     while slope + max(bend, 0.0) * length < -1e-10 * size:  # not for a gain that is only rounding
-        i = np.argmin(kinks)
+        i = int(np.argmin(kinks))
         if bend > 0 and -slope / bend < kinks[i]:
             length = -slope / bend
             break

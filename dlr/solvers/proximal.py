@@ -40,7 +40,9 @@ def proximal(objective: Objective, start: Floats, stop: Stopping, seed: int = 0)
             slope = min(0.0, _slope(objective, point, goal))
         step = goal - point.coef
         if outcome := stop.verdict(objective, point, step, -slope / 2):
-            return Fit(goal if outcome is Outcome.CONVERGED else point.coef, outcome, step)
+            if outcome is Outcome.CONVERGED:
+                return Fit(model.without_crumbs(goal, point.gradient), outcome, step)
+            return Fit(point.coef, outcome, step)
         refresh = (
             exact or gained - slope / 2 > STALE * point.value or len(stop.history) % _PATIENCE == 0
         )

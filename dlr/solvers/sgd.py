@@ -1,8 +1,8 @@
 """Synchronous mini-batch SGD, preconditioned so that it needs no tuning.
 
 A batch is a stride through all the rows, so the order of the files does not matter. The result
-is the mean of the last pass's iterates. The mean of its gradients estimates the gradient there, and so
-the gap, at no cost.
+is the mean of the last pass's iterates. The mean of its gradients estimates the gradient there, and
+so the gap, at no cost.
 """
 
 from __future__ import annotations
