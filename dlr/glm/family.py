@@ -38,7 +38,7 @@ class Family:
         return [""]
 
     def loss(self, margin: Floats, y: Any) -> tuple[Floats, Floats]:
-        """Half of each row's unit deviance, not finite where the margin is invalid; its gradient."""
+        """Half of each row's unit deviance, not finite at an invalid margin; and its gradient."""
         raise NotImplementedError
 
     def curvature(self, margin: Floats, y: Any, pairs: Pairs, observed: bool) -> Floats:

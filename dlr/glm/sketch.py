@@ -109,7 +109,8 @@ class Sketch:
         curvature = objective.shaped(0 * point.coef if point.diagonal is None else point.diagonal)
         self.diagonal = curvature + objective.penalty.diagonal
         self.inverse = np.zeros_like(curvature)  # of the light columns; 0 for the others
-        self.weights = self.shares = np.zeros((margins, 0))
+        self.weights: Floats = np.zeros((margins, 0))
+        self.shares: Floats = np.zeros((margins, 0))
         self.mass = self.reach = self.slack = np.zeros((margins, len(split.pools)))
         regroup = None
         if len(heavy) < layout.width:

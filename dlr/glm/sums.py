@@ -65,6 +65,10 @@ def intercept_only(coef: Floats | None, rows: Rows) -> Rows:
     )
 
 
+def constant_target(margin: float, rows: Rows) -> Rows:
+    return replace(rows, response=replace(rows.response, y=np.full(rows.block.rows, margin)))
+
+
 def without_emphasis(of_class: tuple[float, ...], rows: Rows) -> Rows:
     """The rows with class weights taken out again."""
     emphasis = product(rows.response.emphasis, 1 / np.array(of_class)[rows.response.y])

@@ -124,7 +124,7 @@ def _statistics(solved: Solved, coef: Floats) -> dict[str, Any]:
 
 
 def _is_tied(objective: Objective, term: int) -> bool:
-    """Whether it is one-hot with no reference level, so that its columns add up to the intercept."""
+    """Whether it is one-hot with no reference level, so its columns add up to the intercept."""
     layout = objective.layout
     return layout.one_hot[term] and bool(layout.free[:, layout.spans[term]].all())
 

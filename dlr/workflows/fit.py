@@ -62,10 +62,14 @@ def solve_for(prepared: Prepared, settings: Settings, guess: Floats | None = Non
     )
     progress.current().phase("Fitting")
     null = _null_model(prepared, objective, stop, bool(settings.class_weight))
-    aliased = _aliased(prepared, objective, null, settings, bool(errors))
+    start = null if prepared.has_intercept else _valid_start(prepared, objective)
+    aliased = _aliased(prepared, objective, start, settings, bool(errors))
     if aliased.any():
         objective = replace(objective, layout=objective.layout.without(aliased))
-    start = null if guess is None else _start_from(guess, null, objective)
+        if start[aliased.ravel()].any():
+            start = _valid_start(prepared, objective)
+    if guess is not None:
+        start = _start_from(guess, start, objective)
     result = solve.solve(objective, start, stop, name, settings, exact=bool(errors))
     return Solved(prepared, settings, objective, name, stop, null, aliased, result, errors, notes)
 
@@ -83,7 +87,10 @@ def _kind_of_errors(
     if settings.l1 or any(getattr(term, "monotone", None) for term in terms):
         notes.append("there are no standard errors under L1, or with monotone terms")
     elif size > inference.MAX_COLUMNS + 1:
-        limit = f"standard errors are limited to {inference.MAX_COLUMNS:,} columns, and this model has {size - 1:,}"
+        limit = (
+            f"standard errors are limited to {inference.MAX_COLUMNS:,} columns, "
+            f"and this model has {size - 1:,}"
+        )
         if settings.se:
             raise InputError(f"{limit}; drop --se, or pool levels with --min-count")
         notes.append(limit)
@@ -133,6 +140,29 @@ def _beside_offsets(
     )
 
 
+def _valid_start(prepared: Prepared, objective: Objective) -> Floats:
+    """For a model with no intercept. Under some links a margin of 0 has no valid mean."""
+    family = objective.family
+    start: Floats = np.zeros(objective.size)
+    if family.margins > 1 or np.isfinite(_loss(objective, start)):
+        return start
+    with np.errstate(all="ignore"):
+        margin = float(family.link.margin(prepared.summary.target.mean)[0])
+    if np.isfinite(margin):
+        start = solve.nearest_constant(objective, margin)
+    if np.isfinite(_loss(objective, start)):
+        return start
+    raise InputError(
+        f"with no intercept, the {family.link_name} link gives means that the {family.name} "
+        "family can't have; fit an intercept, or use another link"
+    )
+
+
+def _loss(objective: Objective, coef: Floats) -> float:
+    closing = partial(sums.closing_sums, objective.family, objective.unscaled(coef))
+    return float(objective.over_blocks(closing).arrays[0][0])
+
+
 def _aliased(
     prepared: Prepared, objective: Objective, null: Floats, settings: Settings, reserved: bool
 ) -> Mask:
@@ -151,13 +181,7 @@ def _aliased(
 def _start_from(guess: Floats, null: Floats, objective: Objective) -> Floats:
     """A guess from other data or settings may be no better than none."""
     start = (guess * objective.layout.scale * objective.layout.free).ravel()
-    values = [
-        objective.over_blocks(
-            partial(sums.closing_sums, objective.family, objective.unscaled(x))
-        ).arrays[0][0]
-        for x in (start, null)
-    ]
-    return start if values[0] < values[1] else null
+    return start if _loss(objective, start) < _loss(objective, null) else null
 
 
 def _recalibrated(model: Fitted, solved: Solved, balance: tuple[float, ...]) -> Fitted:

@@ -15,11 +15,12 @@ from dlr.blocks.gram import MAX_WIDTH
 from dlr.blocks.rows import Rows
 from dlr.engine.memory import Needs
 from dlr.errors import InputError
+from dlr.glm.families import Gaussian
 from dlr.glm.family import Family
 from dlr.glm.layout import Layout, Penalty
 from dlr.glm.objective import PANEL_BYTES, Objective, panel_rows
 from dlr.glm.sketch import ALL_HEAVY, HEAVY, coupled_size
-from dlr.glm.sums import BlockSum, Passes, Sums, Viewed
+from dlr.glm.sums import BlockSum, Passes, Sums, Viewed, constant_target
 from dlr.settings import Settings
 from dlr.solvers.descent import gradient_descent
 from dlr.solvers.lbfgs import lbfgs
@@ -31,6 +32,8 @@ from dlr.workflows.prepare import MAX_COEFFICIENTS, Prepared
 
 EXACT = 1e-17  # a tolerance that leaves only rounding
 _POLISH_PASSES = 50
+_ROUGH = 1e-4  # a tolerance that is enough for a starting point
+_FAINT = 1e-8  # a ridge for each row, which only keeps aliased columns from running off
 _SMALL_ROWS, _SMALL_SIZE = 100_000, 600  # here Newton's fewer passes outweigh their cost
 _VECTORS = 26  # of the model's size that a solver, its sketch and the final table hold at once
 
@@ -80,7 +83,7 @@ def reserve(
     pairs = margins * (margins + 1) // 2 if coupled else margins
     matrices = 8 * dense**2 * (margins**2 if coupled else margins) * (hessians or 2)
     partial_sum = max(16 * width * margins, 8 * dense * pairs * panel_rows(dense, pairs))
-    partial_sum = max(partial_sum, min(more, PANEL_BYTES))
+    partial_sum = max(partial_sum, min(int(more), PANEL_BYTES))
     held = math.log2(len(prepared.chunks.items)) + 2  # partial sums, along one path of the tree
     rows = prepared.block_rows * (24 * (margins + pairs) + 12 * len(prepared.columns.terms))
     labels = sum(v.labels.nbytes + 16 * len(v) for t, v, _ in prepared.columns if t.pools)
@@ -124,6 +127,15 @@ def fit_intercepts(
     viewed = partial(_viewed, over_blocks, view)
     objective = Objective(viewed, like.family, layout, Penalty(0 * one), like.rows)
     return newton(objective, start, Stopping(EXACT, _POLISH_PASSES, stop.unit, stop.row_weight))
+
+
+def nearest_constant(like: Objective, margin: float) -> Floats:
+    """The coefficients whose margins are closest to one value, by least squares."""
+    viewed = partial(_viewed, like.over_blocks, partial(constant_target, margin))
+    ridge = Penalty(np.full(like.layout.width, _FAINT * like.rows))
+    objective = replace(like, over_blocks=viewed, family=Gaussian("identity"), penalty=ridge)
+    stop = Stopping(_ROUGH, _POLISH_PASSES, abs(margin), row_weight=0)
+    return lbfgs(objective, np.zeros(objective.size), stop).coef
 
 
 def _viewed(over_blocks: Passes, view: Callable[[Rows], Rows], function: BlockSum) -> Sums:
