@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from bench.datasets import TALL, TARGET
+from bench.generate import draw_part
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import dlr
-from bench.datasets import TALL, TARGET
-from bench.generate import draw_part
 from dlr.errors import ConvergenceWarning
 
 DATA = replace(TALL, rows=400_000, numbers=8, levels=(5, 20, 80))

@@ -18,6 +18,7 @@ class Dataset:
     # they call for bins. The others are Gaussian with linear effects, on very different scales.
     messy: bool = True
     target: str = "binary"  # a key of `generate.TARGETS`
+    margins: int = 1  # of the true model: one for each class, where there are several
     intercept: float = -2.0  # of the true margin; lower it for rarer positives
     sorted_by_target: bool = False  # across all the files
     rows_per_file: int = 500_000
@@ -29,6 +30,10 @@ class Dataset:
 
 # A risk model: about a thousand one-hot columns.
 TALL = Dataset("tall", 4_000_000, numbers=20, levels=(3, 5, 8, 12, 20, 30, 40, 50, 80, 120))
+
+# The same columns, with other targets.
+TALL_COUNTS = replace(TALL, name="counts", target="counts")
+SEVEN_CLASSES = replace(TALL, name="classes", rows=1_000_000, target="classes", margins=7)
 
 # A click log: more than a million one-hot columns, most of them seen once or twice.
 WIDE = Dataset(

@@ -33,9 +33,13 @@ MESSY_FORMS: tuple[Callable[[Vector], NDArray[np.number]], ...] = (
     lambda score: (20 * np.exp(score)).astype(np.int32),  # a count
 )
 
-# How each kind of target is drawn, given the true margin.
+# How each kind of target is drawn, given the true margins (K, rows).
 TARGETS: dict[str, Callable[[Generator, Vector], NDArray[np.number]]] = {
-    "binary": lambda noise, margin: noise.binomial(1, expit(margin)).astype(np.int8),
+    "binary": lambda noise, margin: noise.binomial(1, expit(margin[0])).astype(np.int8),
+    "counts": lambda noise, margin: noise.poisson(np.exp(margin[0])).astype(np.int32),
+    "classes": lambda noise, margin: np.argmax(
+        margin + noise.gumbel(size=margin.shape), axis=0
+    ).astype(np.int8),
 }
 
 
@@ -51,10 +55,12 @@ def draw_part(dataset: Dataset, part: int) -> pa.Table:
     rows = min(dataset.rows_per_file, dataset.rows - part * dataset.rows_per_file)
     model = np.random.default_rng([dataset.seed, 0])
     noise = np.random.default_rng([dataset.seed, 1, part])
-    table, margin = {}, np.full(rows, dataset.intercept)
+    tastes = np.random.default_rng([dataset.seed, 2])  # each class weighs the columns its own way
+    table, margin = {}, np.full((dataset.margins, rows), dataset.intercept)
     for column in _features(dataset, rows, model, noise):
         table[column.name] = column.values
-        margin += column.effect
+        taste = tastes.normal(size=(dataset.margins, 1)) if dataset.margins > 1 else 1
+        margin += taste * column.effect
     table[TARGET] = TARGETS[dataset.target](noise, margin)
     return pa.table(table)
 

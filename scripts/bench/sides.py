@@ -1,7 +1,6 @@
 """Run dlr or a peer once, as a process of its own, and read what it reports."""
 
 import json
-import math
 import sys
 import tempfile
 from dataclasses import asdict
@@ -14,7 +13,6 @@ from bench.peers import Peer
 from bench.results import Run
 
 NOT_CONVERGED = 3  # dlr's exit status when it writes a model short of the optimum
-COIN_TOSS = math.log(2)  # the objective at zero: a peer that ends above it has fitted nothing
 NUMBERS_AS_THEY_ARE = ("--binning", "none", "--no-standardize")
 
 
@@ -23,7 +21,11 @@ def run_dlr(cell: Cell, folder: Path) -> Run:
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "dlr", "train", str(folder), "--target", TARGET]
         command += ["-o", str(Path(scratch, "model.dlr")), "--json"]
-        command += [*(() if cell.binned else NUMBERS_AS_THEY_ARE), *cell.options]
+        command += [
+            *(() if cell.binned else NUMBERS_AS_THEY_ARE),
+            *cell.problem.options(),
+            *cell.options,
+        ]
         measured = measure(command)
     if measured.status not in (0, NOT_CONVERGED):
         return _failure("dlr", measured)
@@ -41,6 +43,7 @@ def run_dlr(cell: Cell, folder: Path) -> Run:
 def run_peer(peer: Peer, cell: Cell, folder: Path, time_limit: float) -> Run:
     """Time a peer from the start of its process to the end of its fit."""
     request = {**asdict(peer), "folder": str(folder), "binned": cell.binned}
+    request["problem"] = asdict(cell.problem)
     measured = measure([sys.executable, "-m", "bench.peers", json.dumps(request)], time_limit)
     if measured.status != 0:
         return _failure(peer.library, measured)
@@ -51,7 +54,7 @@ def run_peer(peer: Peer, cell: Cell, folder: Path, time_limit: float) -> Run:
         report["ended"] - measured.started,
         report["peak_bytes"],
         objective=report["objective"],
-        problem=None if report["objective"] < COIN_TOSS else "did not converge",
+        problem=None if report["objective"] < report["at_zero"] else "did not converge",
     )
 
 

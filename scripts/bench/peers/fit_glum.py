@@ -4,20 +4,38 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.linalg
 import tabmat
 from glum import GeneralizedLinearRegressor
 
-from bench.peers.encode import Source
+from bench.peers.encode import Floats, Source
 from bench.peers.fitted import Fitted
+from bench.problem import Problem
 
 
-def fit(source: Source, dtype: str = "float64", **settings: Any) -> Fitted:
+def fit(source: Source, problem: Problem, dtype: str = "float64", **settings: Any) -> Fitted:
     matrix, target = _matrix(source, np.dtype(dtype)), source.target(dtype)
     # glum averages the loss over the rows, so the penalty is divided by them too.
     estimator = GeneralizedLinearRegressor(
-        family="binomial", alpha=1 / len(target), l1_ratio=0, copy_X=False, **settings
+        family=problem.family,
+        alpha=problem.strength / len(target),
+        l1_ratio=problem.l1_ratio,
+        copy_X=False,
+        **settings,
     )
-    return Fitted(estimator.fit(matrix, target), matrix, target)
+    estimator.fit(matrix, target)
+    errors = _errors(estimator, matrix, problem) if problem.errors else None
+    return Fitted(estimator, matrix, target, errors)
+
+
+def _errors(estimator: Any, matrix: tabmat.MatrixBase, problem: Problem) -> Floats:
+    """Of a logistic fit. Straight from one sandwich product, which is the least work possible."""
+    mean = estimator.predict(matrix)
+    weights = (mean * (1 - mean)).astype(matrix.dtype)
+    inner = matrix.sandwich(weights) + problem.l2 * np.eye(matrix.shape[1])
+    edge = matrix.transpose_matvec(weights)
+    hessian = np.block([[weights.sum(dtype=float), edge], [edge[:, None], inner]])
+    return np.sqrt(scipy.linalg.inv(hessian).diagonal())
 
 
 def _matrix(source: Source, dtype: np.dtype[Any]) -> tabmat.MatrixBase:
