@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -10,11 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from dlr.data.schema import Schema, kind, plain
+from dlr.data.spelling import present as without_markers
 from dlr.data.where import Filter
 from dlr.errors import InputError, first_line
 
 FRAGMENT_ROWS = 2**18  # enough to dwarf the fixed cost of a block; small enough to share out
 _BLOCK_BYTES = 96 << 20  # of decoded columns
+_AHEAD = 8  # small remote files in flight; one at a time, a scan would be all latency
 ROW_NUMBER = "\0row"  # a column that every source has, and no file can
 
 
@@ -29,6 +32,10 @@ class Piece(Protocol):
 
     @property
     def partition(self) -> tuple[tuple[str, str | None], ...]: ...
+
+    @property
+    def fetch(self) -> Callable[[], Piece] | None:
+        """For a small piece that is far away: brings it into memory."""
 
     def joined(self, other: Any) -> Piece | None:
         """One piece for both, if the other follows on directly."""
@@ -102,7 +109,7 @@ class Fragment:
 
     def _tables(self, reading: Reading, batch_rows: int) -> Iterator[tuple[str, pa.Table]]:
         wanted = reading.columns | reading.filtered
-        for piece in self.pieces:
+        for piece in _fetched_ahead(self.pieces):
             start, name = piece.start, str(piece)
             for batch in piece.read(list(wanted), batch_rows, reading.coded):
                 table = conformed(batch, wanted, dict(piece.partition), start, name)
@@ -113,6 +120,15 @@ class Fragment:
                 del batch, table  # before the next one is read
 
 
+def _fetched_ahead(pieces: Sequence[Piece]) -> Iterator[Piece]:
+    with ThreadPoolExecutor(_AHEAD) as pool:  # which starts no thread until it has work
+        for low in range(0, len(pieces), _AHEAD):
+            run = pieces[low : low + _AHEAD]
+            futures = [pool.submit(piece.fetch) if piece.fetch else None for piece in run]
+            for piece, future in zip(run, futures, strict=True):
+                yield future.result() if future else piece
+
+
 def conformed(
     batch: Any, wanted: Schema, partition: Mapping[str, str | None], start: int, origin: str
 ) -> pa.Table:
@@ -121,6 +137,8 @@ def conformed(
     arrays = {}
     for name, type_ in wanted.items():
         array = present[name] if name in present else _struct_field(present, name)
+        if array is not None and kind(plain(array.type)) == "text" and kind(type_) != "text":
+            array = without_markers(array.cast(pa.string()))  # a CSV file's column of NA alone
         try:
             if name == ROW_NUMBER:
                 array = pa.array(np.arange(start, start + batch.num_rows))
@@ -132,6 +150,8 @@ def conformed(
             elif array.type != type_ and not _is_coded_text(array.type, type_):
                 if pa.types.is_dictionary(array.type):  # Arrow can't decode string views
                     array = array.cast(pa.dictionary(pa.int32(), plain(array.type)))
+                if pa.types.is_decimal(array.type) and pa.types.is_floating(type_):
+                    array = array.cast(pa.string())  # the direct cast can be off in the last place
                 array = array.cast(type_)
         except pa.ArrowException as error:
             cause = f"can't be read as {type_}, like the other files: {first_line(error)}"

@@ -63,6 +63,7 @@ class Held:
     rows: int
     start: int
     partition = ()
+    fetch = None
 
     def __str__(self) -> str:
         return ORIGIN
@@ -91,6 +92,7 @@ class DatasetPart:
     rows: int
     start: int
     partition = ()
+    fetch = None
 
     def __str__(self) -> str:
         return str(getattr(self.fragment, "path", ORIGIN))

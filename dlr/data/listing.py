@@ -10,8 +10,8 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
-from dlr.data.storage import Location, locate
-from dlr.errors import InputError, RunError
+from dlr.data.storage import Location, locate, require_bucket
+from dlr.errors import InputError
 
 _TABLE_FORMATS = {
     "Delta": re.compile(r"(^|/)_delta_log(/|$)"),
@@ -49,6 +49,7 @@ def list_files(addresses: Iterable[str | Location]) -> list[File]:
         location = locate(address)
         found = list(_expand(location))
         if not found:
+            require_bucket(location)
             raise InputError(f"{location}: no data files there")
         for info in found:
             place = Location(info.path, location.root)
@@ -66,8 +67,7 @@ def _expand(location: Location) -> Iterator[fs.FileInfo]:
     if info.type == fs.FileType.NotFound:
         fixed = next((i for i, step in enumerate(steps) if re.search(r"[*?\[]", step)), -1)
     if fixed < 0:
-        if location.root and not Location(steps[0], location.root).exists():
-            raise RunError(f'{location}: there is no bucket "{steps[0]}", or no access to it')
+        require_bucket(location)
         raise InputError(f"{location}: no such file or folder")
     base, pattern = Location("/".join(steps[:fixed]) or "/", location.root), steps[fixed:]
     deep = len(pattern) != 1 or pattern == ["**"]

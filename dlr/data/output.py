@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from dlr.data.listing import list_files
 from dlr.data.schema import kind, plain
 from dlr.data.source import is_paths
-from dlr.data.storage import Location, failing_as, locate, staged
+from dlr.data.storage import Location, failing_as, locate, require_bucket, staged
 from dlr.errors import InputError, RunError
 
 _MARK = b"dlr predictions\n"  # in _SUCCESS: only a folder that has it may be replaced
@@ -52,9 +52,7 @@ def destination(address: Any, inputs: Iterable[Any], folder: bool = False) -> Lo
 
 def _check_writable(target: Location) -> None:
     if target.root:
-        bucket = Location(target.path.partition("/")[0], target.root)
-        if not bucket.exists():
-            raise RunError(f'{target}: there is no bucket "{bucket.path}", or no access to it')
+        require_bucket(target)
         return
     nearest = next(folder for folder in Path(target.path).parents if folder.exists())
     if not nearest.is_dir():

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -21,6 +21,7 @@ from dlr.errors import InputError, RunError, first_line
 # the length alone). Reading it as such is several times faster; otherwise several times slower.
 _DICTIONARY_BYTES = 4.5
 _STREAM_BYTES = 64 << 20  # a larger row group is streamed, not fetched whole
+_SMALL_BYTES = 2 << 20  # fetching this much from an object store takes no longer than asking
 _MAX_TEXT_BYTES = 32  # what to allow for a text value, where the footer shows only its code
 
 
@@ -33,6 +34,7 @@ class RowGroups:
     groups: tuple[int, ...]
     rows: int
     start: int  # the number of its first row in the source, before any filter
+    content: bytes | None = field(default=None, repr=False)  # the whole file, once fetched
 
     def __str__(self) -> str:
         return str(self.file.location)
@@ -46,16 +48,34 @@ class RowGroups:
             return None
         return replace(self, groups=self.groups + other.groups, rows=self.rows + other.rows)
 
+    @property
+    def fetch(self) -> Callable[[], RowGroups] | None:
+        small = self.stored.location.root and self.stored.stamp[0] <= _SMALL_BYTES
+        return self._fetched if small else None
+
+    def _fetched(self) -> RowGroups:
+        with self._unchanged():
+            return replace(self, content=self.stored.location.read())
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        if self.content is not None:
+            yield pa.BufferReader(self.content)
+            return
+        with self._unchanged(), _open(self.stored.location) as handle:
+            yield handle
+
     def read(self, columns: Sequence[str], batch_rows: int, coded: Sequence[str]) -> Iterator[Any]:
-        with self._unchanged(), _reading(self.file.location), _open(self.stored.location) as handle:
+        with _reading(self.file.location), self._opened() as handle:
             footer = pq.read_metadata(handle)
             leaves = {footer.schema.column(i).path for i in range(footer.num_columns)}
             largest = max(footer.row_group(group).total_byte_size for group in self.groups)
+            remote = bool(self.stored.location.root) and self.content is None
             reader = pq.ParquetFile(
                 handle,
                 metadata=footer,
                 read_dictionary=[name for name in coded if name in leaves],
-                pre_buffer=bool(self.stored.location.root) and largest < _STREAM_BYTES,
+                pre_buffer=remote and largest < _STREAM_BYTES,
                 buffer_size=1 << 20,
                 coerce_int96_timestamp_unit="us",
                 page_checksum_verification=True,
@@ -101,6 +121,7 @@ class Footer:
     group_rows: list[int]
     ranges: list[dict[str, tuple[Any, Any]]]  # for each row group, of the columns asked for
     digest: bytes
+    marked: tuple[str, ...] = ()  # columns of a CSV file that hold only NA and the like
 
 
 def read_footer(file: File, stored: File, ranged: Sequence[str]) -> Footer:

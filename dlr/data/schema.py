@@ -99,6 +99,8 @@ def _wider(a: pa.DataType, b: pa.DataType) -> pa.DataType | None:
         other = b if types.is_decimal(a) else a
         if types.is_integer(other):
             return pa.decimal128(38, (a if other is b else b).scale)
+    if pa.uint64() in (a, b) and (types.is_signed_integer(a) or types.is_signed_integer(b)):
+        return pa.decimal128(20)  # no integer type holds both
     with suppress(pa.ArrowException):
         schemas = [pa.schema([("x", a)]), pa.schema([("x", b)])]
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type

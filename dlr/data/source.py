@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -112,7 +113,8 @@ def _of_dask_frame(frame: Any) -> Source:
         raise InputError("a Dask array has no column names; use dlr.LogisticRegression or dlr.GLM")
     # Its meta says only `object` for lists, dates and decimals, so a few real rows are asked for.
     vague = any(str(dtype) == "object" for dtype in frame.dtypes)
-    schemas = [frame.head(1000, npartitions=1)] if vague else []
+    with warnings.catch_warnings(action="ignore"):  # that there are fewer
+        schemas = [frame.head(1000, npartitions=1)] if vague else []
     found = [columns_of(frames.to_table(f).schema, frames.ORIGIN) for f in [*schemas, frame._meta]]
     schema = {name: pa.string() if t == pa.null() else t for name, t in found[0].items()}
     fragments = [
@@ -156,6 +158,8 @@ def _of_files(
         for footer in footers
     }
     schema, conflicts = unify(schemas)
+    # With nothing to say whether NA is missing or a level, it is left to the term that reads it.
+    schema |= {n: pa.string() for f in footers for n in f.marked if schema[n] == pa.null()}
     largest = max(footers, key=lambda footer: max(footer.group_rows, default=0))
     sizes, coded = parquet.column_sizes(largest) if any(largest.group_rows) else ({}, [])
     digest = hashlib.sha256(b"".join(footer.digest for footer in footers)).hexdigest()
@@ -186,10 +190,11 @@ def _footers(
         file = files[number]
         if not file.is_text:
             return parquet.read_footer(file, file, ranged)
-        copy = text.parquet_copy(file, folder, number)
+        copy, blank = text.parquet_copy(file, folder, number)
         footer = parquet.read_footer(file, copy, ranged)
-        empty = dict.fromkeys(text.empty_columns(copy), pa.null())
-        return replace(footer, schema=footer.schema | empty)
+        ranges = [{n: ends for n, ends in own.items() if n not in blank} for own in footer.ranges]
+        schema = footer.schema | dict.fromkeys(blank, pa.null())
+        return replace(footer, schema=schema, ranges=ranges, marked=tuple(filter(blank.get, blank)))
 
     remote = files[0].location.root and not files[0].is_text
     with ThreadPoolExecutor(_REMOTE_READERS if remote else 1) as pool:
@@ -199,7 +204,7 @@ def _footers(
 def _partition_ranges(
     values: tuple[tuple[str, str | None], ...], types: Schema
 ) -> dict[str, pa.Array]:
-    return {key: pa.array([value] * 2, pa.string()).cast(types[key]) for key, value in values}
+    return {key: pa.array([value], pa.string()).cast(types[key]) for key, value in values}
 
 
 def _row_groups(footers: list[parquet.Footer], where: Filter | None) -> Iterator[Piece]:

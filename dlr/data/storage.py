@@ -12,7 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Any
+from urllib.parse import parse_qsl, unquote
 
 import pyarrow as pa
 from pyarrow import fs
@@ -20,6 +21,9 @@ from pyarrow import fs
 from dlr.errors import Error, InputError, RunError, first_line
 
 _SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
+_S3_OPTIONS = {"endpoint_override", "region", "scheme"}
+_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_REGION", "AWS_DEFAULT_REGION")
+_ATTEMPTS = 9  # the pauses between them double, and add up to about 13 seconds
 _SECRETS = re.compile(r"(?<=://)[^\s]*@|\?[^\s:]*=\S*")  # user:key@ and ?query
 
 
@@ -102,25 +106,52 @@ def locate(address: str | os.PathLike[str] | Location) -> Location:
     rest, mark, query = rest.partition("?") if re.search(r"\?\w+=", rest) else (rest, "", "")
     user, at, place = rest.rpartition("@") if re.match(r"[^/]*:.*@", rest) else ("", "", rest)
     bucket, _, key = place.partition("/")
+    if not bucket:
+        raise InputError(f"{scheme}:// needs a bucket, as in {scheme}://bucket/folder")
     root = f"{scheme}://{user.replace('/', '%2F')}{at}{bucket}{mark}{query}"
     with failing_as(Location(place, root)):
         return Location(f"{_connect(root)[1].rstrip('/')}/{key}".strip("/"), root)
 
 
-@lru_cache
 def _connect(root: str) -> tuple[fs.FileSystem, str]:
+    # A client keeps the endpoint that it was made with, and a notebook may change that.
+    return _client(root, tuple(os.environ.get(name) for name in _VARIABLES))
+
+
+@lru_cache
+def _client(root: str, _environment: tuple[str | None, ...]) -> tuple[fs.FileSystem, str]:
     """The clients of all three stores retry passing faults by themselves."""
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    if root.startswith("s3:") and endpoint and "endpoint_override" not in root:
-        # Without this, Arrow asks Amazon for the region of a bucket that is elsewhere.
-        parts = urlsplit(endpoint)
-        root += f"{'&' if '?' in root else '?'}endpoint_override={parts.netloc}"
-        root += f"&scheme={parts.scheme}"
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    if root.startswith("s3:") and region and "region=" not in root:
-        root += f"{'&' if '?' in root else '?'}region={region}"
-    system, path = fs.FileSystem.from_uri(root)
-    return system, path
+    if not root.startswith("s3:"):
+        system, path = fs.FileSystem.from_uri(root)
+        return system, path
+    place, _, query = root.partition("://")[2].partition("?")
+    given = dict(parse_qsl(query))
+    if unknown := sorted(given.keys() - _S3_OPTIONS):
+        known = ", ".join(sorted(_S3_OPTIONS))
+        raise InputError(f'an s3:// URL has no option "{unknown[0]}"; there are: {known}')
+    user, _, bucket = place.rpartition("@")
+    options: dict[str, Any] = {
+        "endpoint_override": _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
+        "region": _variable("AWS_REGION", "AWS_DEFAULT_REGION"),
+    } | given
+    if user:
+        key, _, secret = user.partition(":")
+        options |= {"access_key": unquote(key), "secret_key": unquote(secret)}
+    if not options["endpoint_override"] and not options["region"]:
+        options["region"] = fs.resolve_s3_region(bucket)
+    retries = fs.AwsDefaultS3RetryStrategy(max_attempts=_ATTEMPTS)
+    return fs.S3FileSystem(**options, retry_strategy=retries), bucket
+
+
+def _variable(*names: str) -> str | None:
+    return next(filter(None, map(os.environ.get, names)), None)
+
+
+def require_bucket(location: Location) -> None:
+    """To a listing, a missing bucket looks like an empty folder."""
+    bucket = location.path.partition("/")[0]
+    if location.root and not Location(bucket, location.root).exists():
+        raise RunError(f'{location}: there is no bucket "{bucket}", or no access to it')
 
 
 def redacted(text: str) -> str:
@@ -148,6 +179,8 @@ def failing_as(location: Location | str) -> Iterator[None]:
             cause = "access was denied; check the credentials and their rights"
         elif "NO_SUCH_BUCKET" in cause:
             cause = "there is no such bucket"
+        elif "NETWORK_CONNECTION" in cause:
+            cause = f"the store can't be reached: {cause.rpartition('operation: ')[2]}"
         raise RunError(f"{location}: {cause}") from None  # the original may quote a credential
 
 

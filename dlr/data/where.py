@@ -17,9 +17,11 @@ import pyarrow.compute as pc
 
 from dlr import syntax
 from dlr.data.schema import is_number, kind, plain
+from dlr.data.spelling import present
 from dlr.errors import InputError
 
-Ranges = Mapping[str, pa.Array]  # a column's lowest and highest value, where known
+# Where known: a column's lowest and highest value, or the one value that all its rows have.
+Ranges = Mapping[str, pa.Array]
 
 _OPERATORS: dict[type, str] = {
     ast.Eq: "equal",
@@ -60,8 +62,8 @@ class Comparison:
 
     def may_pass(self, ranges: Ranges) -> bool:
         ends = ranges.get(self.column)
-        if ends is None or self.function == "not_equal":
-            return True
+        if ends is None or len(ends) == 1 or self.function == "not_equal":
+            return _may_pass_exactly(self, ranges)
         if kind(ends.type) == "text" and not isinstance(self.value, str) and ends[0] != ends[1]:
             return True  # the order of text says nothing about the order of its numbers
         sides = ("less_equal", "greater_equal") if self.function == "equal" else (self.function,)
@@ -87,8 +89,8 @@ class Among:
 
     def may_pass(self, ranges: Ranges) -> bool:
         ends = ranges.get(self.column)
-        if ends is None or (kind(ends.type) == "text" and ends[0] != ends[1]):
-            return True
+        if ends is None or len(ends) == 1 or (kind(ends.type) == "text" and ends[0] != ends[1]):
+            return _may_pass_exactly(self, ranges)
         ends, values = _comparable(self.column, ends, list(self.values))
         inside = pc.and_(pc.greater_equal(values, ends[0]), pc.less_equal(values, ends[1]))
         return bool(pc.any(inside).as_py())
@@ -109,7 +111,7 @@ class Rowwise:
             raise InputError(f"the filter can't use {' with '.join(kinds)} like that") from None
 
     def may_pass(self, ranges: Ranges) -> bool:
-        return True
+        return _may_pass_exactly(self, ranges)
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,14 @@ class Not:
         return mask.fill_null(True) if self.or_null else mask
 
     def may_pass(self, ranges: Ranges) -> bool:
+        return _may_pass_exactly(self, ranges)
+
+
+def _may_pass_exactly(test: Filter, ranges: Ranges) -> bool:
+    """Any test can be settled where each of its columns has one value, as in a partition."""
+    if any(len(ranges.get(name, ())) != 1 for name in test.columns):
         return True
+    return bool(test.mask(pa.table({name: ranges[name] for name in test.columns}))[0].as_py())
 
 
 def all_of(*filters: Filter | None) -> Filter | None:
@@ -188,7 +197,9 @@ def _comparison(left: ast.expr, sign: ast.cmpop, right: ast.expr, what: str) -> 
     if value is None and isinstance(sign, ast.Eq | ast.NotEq | ast.Is | ast.IsNot):
         test = Rowwise((name,), _is_missing)
     elif isinstance(sign, ast.In | ast.NotIn) and isinstance(value, list | tuple | set):
-        test = Among(name, tuple(sorted(value, key=repr)))
+        test = Among(name, tuple(sorted((v for v in value if v is not None), key=repr)))
+        if None in value:
+            test = Joined((test, Rowwise((name,), _is_missing)), every=False)
     elif function and isinstance(value, str | int | float):
         return Comparison(name, function, value)
     else:
@@ -226,7 +237,7 @@ def _comparable(name: str, column: Any, values: list[Any]) -> tuple[Any, pa.Arra
             except pa.ArrowInvalid:  # a time with no zone is in the column's own
                 return column, pc.assume_timezone(given.cast(pa.timestamp("ns")), type_.tz or "UTC")
         if is_number(given.type) and kind(type_) == "text":  # partitions such as month=01
-            return column.cast(pa.float64()), given.cast(pa.float64())
+            return present(column.cast(pa.string())).cast(pa.float64()), given.cast(pa.float64())
         if is_number(given.type) and is_number(type_):
             if pa.types.is_integer(type_) and pa.types.is_integer(given.type):
                 wide = pa.decimal128(20) if type_ == pa.uint64() else pa.int64()

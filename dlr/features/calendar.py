@@ -14,6 +14,7 @@ from dlr.arrays import Ints
 from dlr.data.fragments import Batch
 from dlr.data.frames import ORIGIN
 from dlr.data.schema import kind, plain
+from dlr.data.spelling import present
 from dlr.errors import InputError, first_line
 from dlr.features.term import Coded, Row, Term
 from dlr.features.values import MISSING, whole
@@ -37,7 +38,7 @@ class Calendar(Term):
         times = whole(batch.table[self.column])
         try:
             if kind(plain(times.type)) in ("text", "empty"):
-                times = times.cast(pa.string()).cast(pa.timestamp("us", self.zone))
+                times = present(times.cast(pa.string())).cast(pa.timestamp("us", self.zone))
             if self.zone and getattr(times.type, "tz", None):
                 times = times.cast(pa.timestamp(times.type.unit, self.zone))
             values = pc.call_function(self.field, [times])

@@ -16,6 +16,7 @@ import scipy
 from dlr.arrays import Ints
 from dlr.data.fragments import Batch
 from dlr.data.schema import kind, plain
+from dlr.data.spelling import present
 from dlr.errors import InputError
 from dlr.features.term import Coded, Items, Piece, Row, Term
 from dlr.features.values import MISSING, RARE, label, levels, numbers, whole
@@ -85,6 +86,8 @@ class Cat(Term):
         if found not in (*SCALARS, "empty"):
             raise InputError(f'{batch.origin(0)}: column "{self.column}" is {found}, not a level')
         with suppress(pa.ArrowInvalid, InputError):  # then its values are simply unseen levels
+            if self.holds not in ("text", "empty") and found == "text":
+                column = present(column.cast(pa.string()))
             if self.holds == "a boolean" and found == "a number":
                 values = numbers(batch, self.column)
                 return pa.array(values != 0, mask=np.isnan(values))

@@ -30,6 +30,12 @@ _AMOUNT = rf"^{_SIGNS}(\d[\d.,'’\s\x{{a0}}\x{{202f}}]*|[.,]\d+)([eE][-+]?\d+)?
 _CODE = (
     r"^\d+$|\d\.\d{1,2}\.\d|\d\.\d+\.\d+\.\d|\d[\s\x{a0}]\d{1,2}\b|\d[\s\x{a0}]\d{4}|^\+[\d\s]+$"
 )
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    r"(?i)^\s*(\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d{4}/\d\d?/\d\d?"
+    rf"|(\d\d?[-. ]+{_MONTH}|{_MONTH}[. ]+\d\d?)[-., ]+\d\d(\d\d)?)($|[\sT,])"
+)
+_ISO_DATE = r"^\d{4}-\d\d-\d\d($|[ T])"
 _NO_VALUE = r"(?i)^\s*(#?n/?a|nan|null|none|nil|missing|[?.\x{2013}\x{2014}-]*|#\w+[!?/].*)\s*$"
 
 
@@ -74,7 +80,7 @@ def _star(
     for column, type_ in source.schema.items():
         if column in taken or parent_struct(source.schema, column):
             continue
-        if column.startswith("__index_level_"):
+        if column.startswith(("__index_level_", "__null_dask_index__")):
             into.left_out[column] = "a pandas index"
         elif kind(type_) in _LEFT_OUT and column not in source.conflicts:
             into.left_out[column] = kind(type_)
@@ -109,8 +115,9 @@ def is_row_number(column: str, sample: Floats, rows: int) -> bool:
 
 
 def refuse_numbers_in_text(column: str, labels: pa.Array, origin: str) -> None:
-    """Text that is mostly amounts would silently become a level for each amount."""
+    """Text that is mostly amounts or dates would silently become a level for each."""
     labels = labels.filter(pc.not_equal(labels, MISSING))
+    _refuse_dates_in_text(column, labels, origin)
     amounts = labels.filter(pc.match_substring_regex(labels, _AMOUNT))
     blanks = labels.filter(pc.match_substring_regex(labels, _NO_VALUE))
     if 2 * len(amounts) <= len(labels) - len(blanks):
@@ -125,4 +132,16 @@ def refuse_numbers_in_text(column: str, labels: pa.Array, origin: str) -> None:
     raise InputError(
         f'{origin}: column "{column}" is text that looks like numbers, such as "{example}"; store '
         f'it as plain numbers, or write cat("{column}") if levels are meant'
+    )
+
+
+def _refuse_dates_in_text(column: str, labels: pa.Array, origin: str) -> None:
+    odd = labels.filter(pc.match_substring_regex(labels, _DATE))
+    if 2 * len(odd) <= len(labels):  # then perhaps ISO dates, with a stray such as "Total"
+        odd = labels.filter(pc.invert(pc.match_substring_regex(labels, _ISO_DATE)))
+        if not 0 < 2 * len(odd) < len(labels):
+            return
+    raise InputError(
+        f'{origin}: column "{column}" is text that looks like dates, and has "{odd[0]}"; write '
+        f'them all as YYYY-MM-DD, exclude it, or write cat("{column}") if levels are meant'
     )

@@ -18,6 +18,7 @@ from pyarrow import types
 from dlr.arrays import Floats, Ints
 from dlr.data.fragments import Batch
 from dlr.data.schema import kind, plain
+from dlr.data.spelling import present
 from dlr.errors import InputError
 
 MISSING, RARE = "(missing)", "(rare)"
@@ -57,6 +58,7 @@ def _parsed(array: pa.Array, batch: Batch, name: str) -> pa.Array:
     if types.is_decimal(array.type):
         return array.cast(pa.string())  # the direct cast can be off in the last place
     if types.is_string(array.type):
+        array = present(array)
         row = pc.index(pc.match_substring_regex(array, _NUMBER), False).as_py()
         if row >= 0:
             raise bad_value(batch, name, row, "is not a number")
@@ -106,7 +108,8 @@ def labels(values: pa.Array) -> pa.Array:
 
 def _float_labels(values: pa.Array) -> pa.Array:
     x = values.to_numpy(zero_copy_only=False)
-    integral = (x == np.floor(x)) & (np.abs(x) < 2.0**63)
+    with np.errstate(invalid="ignore"):  # files do hold signalling NaNs
+        integral = (x == np.floor(x)) & (np.abs(x) < 2.0**63)
     exact = pa.array(np.where(integral, x, 0).astype(np.int64)).cast(pa.string())
     return pc.if_else(np.isnan(x), None, pc.if_else(integral, exact, values.cast(pa.string())))
 

@@ -31,6 +31,7 @@ def client(endpoint):
         region=REGION,
         endpoint_override=endpoint,
         allow_bucket_creation=True,
+        allow_delayed_open=True,  # one request for a small object, not three
     )
 
 

@@ -1,0 +1,126 @@
+import bz2
+import datetime
+import gzip
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pytest import approx
+
+import dlr
+from tests.samples import T_COEFFICIENTS, T_OPTIONS, by_name, counts
+
+T = "g,y\na,1\na,0\na,0\na,0\nb,1\nb,1\nb,1\nb,0\n"
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="t.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+def column(texts):
+    return "x,y\n" + "".join(f"{text},{i % 2}\n" for i, text in enumerate(texts))
+
+
+def test_the_bank_csv_gives_the_model_of_its_parquet_rows(shared_data, write):
+    rows = pq.read_table(shared_data / "real" / "bank_marketing.parquet")[:300]
+    expected = dlr.train(write("t.parquet", rows), "y")
+    found = dlr.train(shared_data / "real" / "bank_marketing_head.csv", "y")
+    assert found.coefficients() == expected.coefficients()
+
+
+SAVED = {
+    "t.csv": T,
+    "t.tsv": T.replace(",", "\t"),
+    "semicolons.csv": T.replace(",", ";"),
+    "windows.CSV": "\ufeff" + T.replace("\n", "\r\n"),
+    "blank lines.csv": "\n\n" + T.replace("\nb", "\n\nb") + "\n",
+    "it's [1].csv": T.replace("a", '"a"').rstrip(),
+    "t.csv.gz": gzip.compress(T.encode()),
+    "t.csv.bz2": bz2.compress(T.encode()),
+    "t.csv.zst": pa.compress(T.encode(), "zstd", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_how_a_file_was_saved_changes_nothing(save, name):
+    assert by_name(dlr.train(save(SAVED[name], name), "y", **T_OPTIONS)) == approx(T_COEFFICIENTS)
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (["NA", "NO", "", "NULL"], ["NA", "NO", None, "NULL"]),
+        (["1.5", "NA", " 2", "\\N", "1e3"], [1.5, None, 2, None, 1000]),
+        (["yes", "no"], ["yes", "no"]),
+        (["True", "FALSE", ""], [True, False, None]),
+        (["007", "7", "07"], ["007", "7", "07"]),
+        (["0x1F", "31"], ["0x1F", "31"]),
+        (["#1", "a #2", "'b", "c'"], ["#1", "a #2", "'b", "c'"]),
+        (['"a,""b""\nc"', "d"], ['a,"b"\nc', "d"]),
+        ([2**53, 2**53 + 1], [2**53, 2**53 + 1]),
+        ([2**64 - 1, 2**64 - 2], pa.array([2**64 - 1, 2**64 - 2], pa.uint64())),
+        ([10**40, 10**40 + 1], [str(10**40), str(10**40 + 1)]),
+        (["2024-02-01", ""], [datetime.date(2024, 2, 1), None]),
+        (["2024-02-01T10:30", ""], [datetime.datetime(2024, 2, 1, 10, 30), None]),
+        ([1] * 9000 + [1.5], [1] * 9000 + [1.5]),
+        ([1] * 30_000 + ['"a,b"'], ["1"] * 30_000 + ["a,b"]),
+    ],
+)
+def test_a_column_gives_the_model_of_the_same_values_in_arrow(save, texts, values):
+    table = pa.table({"x": values, "y": [i % 2 for i in range(len(texts))]})
+    found = dlr.train(save(column(texts)), "y", features=["cat(x)"])
+    assert found.coefficients() == dlr.train(table, "y", features=["cat(x)"]).coefficients()
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"), [("NO", {"x=NA": 2, "x=NO": 2}), ("7", {"x=7": 2, "x=(missing)": 2})]
+)
+def test_the_other_files_say_what_a_column_of_na_alone_means(save, other, expected):
+    paths = [save(column(["NA"] * 2), "a.csv"), save(column([other] * 2), "b.csv")]
+    model = dlr.train(paths, "y", features=["cat(x)"])
+    assert counts(model) == expected
+
+
+@pytest.mark.parametrize(("other", "meant"), [("NO", "NA"), ("7", None)])
+def test_the_model_says_what_a_column_of_na_alone_means(save, other, meant):
+    model = dlr.train(save(column(["NA", other] * 3)), "y", features=["x"])
+    assert model.predict(save(column(["NA"]), "new.csv")) == approx(model.predict({"x": meant}))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (T + "b,1,2\nb,1,2\n" * 9, "line 10 has too many fields"),
+        (T + "b,1\n" * 30_000 + "b\n", "line 30,010 has too few fields"),
+        ("Sales in May\n" + T, "first line must name the columns"),
+        (T + '"b,1\nb,0\n', "quote"),
+        (T.replace("a", "ø").encode("latin-1"), "UTF-8"),
+        (T.replace("g", "ø").encode("latin-1"), "UTF-8"),
+        (T.encode("utf-16"), "UTF-8"),
+        ("", "empty"),
+        ("g,y\n", "no rows"),
+        (column(["01/02/2024", "03/04/2024"]), '"x".*dates.*01/02/2024'),
+        (column(['"3,5"', '"1,25"']), '"x".*numbers.*(3,5|1,25)'),
+        (column(["1.5", "2.5", "n/a"]), '"x".*numbers.*n/a'),
+        (column(["19 Mar 2024", "1-Apr-24", "May 2, 2024"]), '"x".*dates'),
+        (column(["2024-01-01", "2024-01-02", "Total"]), '"x".*dates.*Total'),
+    ],
+    ids=range(14),
+)
+def test_a_file_that_could_be_misread_is_refused_with_the_cause(save, content, cause):
+    with pytest.raises(dlr.InputError, match=rf"t\.csv.*{cause}"):
+        dlr.train(save(content), "y")
+
+
+def test_a_truncated_archive_is_refused(save):
+    with pytest.raises(dlr.InputError, match=r"t\.csv\.gz"):
+        dlr.train(save(gzip.compress(T.encode())[:-12], "t.csv.gz"), "y")
+
+
+def test_workers_read_csv(save, place):
+    assert by_name(dlr.train(save(T), "y", **T_OPTIONS, **place)) == approx(T_COEFFICIENTS)
