@@ -78,7 +78,7 @@ def _split(location: Location, source: Path, fields: Path) -> dict[str, pa.DataT
 
     query = _READ.format(source=str(source).replace("'", "''"), skip=_blank_lines(location, source))
     try:
-        with duckdb.connect(config=dict(_CONFIG)) as database:  # type: ignore[arg-type]
+        with duckdb.connect(config=dict(_CONFIG)) as database:
             rows = database.sql(query).to_arrow_reader(_BATCH_ROWS)
             types = [pa.null()] * len(rows.schema)
             with pa.ipc.new_stream(str(fields), rows.schema) as writer:

@@ -107,7 +107,7 @@ def test_the_model_says_what_a_column_of_na_alone_means(save, other, meant):
         (column(["01/02/2024", "03/04/2024"]), '"x".*dates.*01/02/2024'),
         (column(['"3,5"', '"1,25"']), '"x".*numbers.*(3,5|1,25)'),
         (column(["1.5", "2.5", "n/a"]), '"x".*numbers.*n/a'),
-        (column(["19 Mar 2024", "1-Apr-24", "May 2, 2024"]), '"x".*dates'),
+        (column(["19 Mar 2024", "1-Apr-24", '"May 2, 2024"']), '"x".*dates'),
         (column(["2024-01-01", "2024-01-02", "Total"]), '"x".*dates.*Total'),
     ],
     ids=range(14),
