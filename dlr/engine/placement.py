@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Sequence
+from itertools import takewhile
 
 from dlr.engine.chunks import Chunk, Span, frontier
 
 _IMBALANCE = 1.1  # of the busiest worker, before the tree is cut finer
 _TASKS = (1, 2, 4, 8)  # for each thread: every task sends the driver a result of the model's size
+_MOST_TASKS = 256  # past this, a finer cut costs the driver more than better balance saves
 
 
 def cut_for(items: Sequence[Chunk], threads: dict[str, int]) -> list[Span]:
@@ -23,7 +25,7 @@ def cut_for(items: Sequence[Chunk], threads: dict[str, int]) -> list[Span]:
         return max(even, *loads)
 
     cuts = (frontier(items, even / tasks, split_fragments=False) for tasks in _TASKS)
-    return min(cuts, key=busiest)
+    return min([next(cuts), *takewhile(lambda cut: len(cut) <= _MOST_TASKS, cuts)], key=busiest)
 
 
 def share_out(

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -139,6 +140,7 @@ def by_name(name: str) -> Callable[..., Any]:
     return call
 
 
+@cache  # files that are upgraded under a running worker don't change what it has loaded
 def release_of_code() -> str:
     """The version, and a digest of the source: two checkouts may share a version."""
     sources = sorted(Path(dlr.__file__).parent.rglob("*.py"))

@@ -10,8 +10,10 @@ from pathlib import Path
 import click
 
 import dlr
+from dlr.data import fragments
 from scripts.drill import faults, measure
 
+_BLOCKS = 16
 _data = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 
 
@@ -32,21 +34,26 @@ def run_faults(folder: Path, runs: int, first: int) -> None:
 
 @main.command()
 @_data
-@click.option("--rows", multiple=True, type=int, required=True)
+@click.option("--rows", type=int, required=True, help="The base: so many of the first rows.")
+@click.option("--times", multiple=True, default=(1, 10), help="Multiples of the base to run.")
 @click.option("--workers", multiple=True, default=(2, 8))
-@click.option("-f", "--feature", "features", multiple=True, default=("*",))
+@click.option("--memory", default="4GB", help="Of each worker.")
 @click.pass_obj
 def traffic(
-    folder: Path, data: Path, rows: list[int], workers: list[int], features: list[str]
+    folder: Path, data: Path, rows: int, times: list[int], workers: list[int], memory: str
 ) -> None:
     """Measure the driver's bytes in each pass, and what workers hold. DATA's target is y."""
     warnings.simplefilter("ignore", dlr.ConvergenceWarning)
-    options = {"target": "y", "features": list(features), "solver": "lbfgs", "max_passes": 12}
-    print("rows | columns | workers | MB sent | received | most received | blocks | largest worker")
-    for count in rows:
-        some = measure.with_rows(data, count, folder / str(count))
-        for size in workers:
-            print(measure.traffic(some, size, folder / "rig", options), flush=True)
+    options = {"target": "y", "solver": "lbfgs", "max_passes": 12}
+    base = measure.first_rows(data, rows, _BLOCKS, folder / "base")
+    # Smaller blocks than usual if need be, or a small base would leave workers idle.
+    fragments.FRAGMENT_ROWS = min(fragments.FRAGMENT_ROWS, rows // _BLOCKS)
+    print("In MB: the driver's median pass and its largest; then the most that a worker held")
+    print("rows | columns | workers | sent | received | largest | blocks | on disk | peak memory")
+    for factor in times:
+        some = measure.with_rows(base, factor * rows, folder / str(factor))
+        for count in workers:
+            print(measure.traffic(some, count, memory, folder / "rig", options), flush=True)
 
 
 @main.command()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -13,26 +14,31 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import psutil
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from tornado.iostream import IOStream
 
 import dlr
 from dlr.engine.runner import Runner
+from dlr.engine.store import Store
 from scripts.drill.rig import Rig
 
 
 def with_rows(source: Path, rows: int, folder: Path) -> Path:
-    """About that many rows of the source: its files over and over, or the start of the first."""
+    """About that many rows: the source's files over and over, so that no new levels appear."""
     files = sorted(source.glob("*.parquet"))
-    footer = pq.read_metadata(files[0])
     folder.mkdir(parents=True)
-    if rows < footer.num_rows:
-        table = pq.read_table(files[0]).slice(0, rows)
-        pq.write_table(table, folder / "0.parquet", footer.row_group(0).num_rows)
-    else:
-        for number in range(round(rows / footer.num_rows)):
-            os.symlink(files[number % len(files)].resolve(), folder / f"{number:05}.parquet")
+    for number in range(round(rows / pq.read_metadata(files[0]).num_rows)):
+        os.symlink(files[number % len(files)].resolve(), folder / f"{number:05}.parquet")
+    return folder
+
+
+def first_rows(source: Path, rows: int, files: int, folder: Path) -> Path:
+    """The source's first rows, in files of equal size."""
+    table, each = ds.dataset(source).head(rows), rows // files
+    folder.mkdir(parents=True)
+    for number in range(files):
+        pq.write_table(table.slice(number * each, each), folder / f"{number:05}.parquet")
     return folder
 
 
@@ -63,13 +69,14 @@ def counting_passes() -> Iterator[list[tuple[int, int]]]:
         yield passes
 
 
-def _holdings() -> tuple[int, float]:
-    from dlr.engine.store import Store
+def _holdings() -> tuple[int, int, int]:
+    stores = [store for store in Store._all if not store.closed]
+    disk = sum(os.fstat(store._file.fileno()).st_size for store in stores if store._file)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts KiB
+    return sum(store.resident for store in stores), disk, peak
 
-    return sum(store.resident for store in Store._all), psutil.Process().memory_info().rss
 
-
-def traffic(data: Path, workers: int, folder: Path, options: dict[str, Any]) -> str:
+def traffic(data: Path, workers: int, memory: str, folder: Path, options: dict[str, Any]) -> str:
     """A row of a table. The median pass finds a gradient; the largest also sketches a Hessian."""
     held: list[Any] = []
     close = Runner.close
@@ -80,7 +87,7 @@ def traffic(data: Path, workers: int, folder: Path, options: dict[str, Any]) -> 
         close(runner)
 
     with (
-        closing(Rig(folder, workers)) as rig,
+        closing(Rig(folder, workers, memory)) as rig,
         counting_passes() as passes,
         patch.object(Runner, "close", look_and_close),
     ):
@@ -90,8 +97,7 @@ def traffic(data: Path, workers: int, folder: Path, options: dict[str, Any]) -> 
         statistics.median(sent),
         statistics.median(received),
         max(received),
-        sum(blocks for blocks, _ in held),
-        max(process for _, process in held),
+        *map(max, zip(*held, strict=True)),
     )
     cells = [f"{info['rows']:,}", f"{info['columns']:,}", str(workers)]
     return " | ".join(cells + [f"{size / 1e6:.3f}" for size in sizes])

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import asyncssh
+import dask
 import psutil
 import pytest
 import yaml
@@ -74,7 +75,10 @@ def test_kubernetes_commands_over_tls_and_s3_give_the_bytes_of_threads(
     with s3.system.open_input_stream(f"{s3.path}/model.dlr") as written:
         assert written.read() == threads_write(f"{s3.url}/train")
     assert listens_on(*pods) == {f"127.0.0.{number}" for number in (1, 2, 3, 4)}
-    with pytest.raises(dlr.RunError, match="TLS is not set up here"):
+    with (
+        dask.config.set({"dlr.connect-timeout": "0.5s"}),
+        pytest.raises(dlr.RunError, match="TLS is not set up here"),
+    ):
         dlr.train(f"{s3.url}/train", "y", scheduler=address)
 
 
