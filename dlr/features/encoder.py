@@ -14,6 +14,7 @@ from dlr.arrays import Floats, Ints
 from dlr.blocks.block import Block, Dense, Part, Sparse, code_type, one_hot
 from dlr.blocks.rows import Response, product
 from dlr.data.fragments import Batch, Fragment, Reading
+from dlr.features.days import days
 from dlr.features.target import Target, sampled
 from dlr.features.term import Coded, Items, Piece, Term, Values
 
@@ -28,7 +29,8 @@ class Encoded:
     first: int = 0
     skipped: int = 0  # rows with no target, or no weight
     unsampled: int = 0  # negative rows that sampling left out
-    days: Ints | None = None
+    days: Ints | None = None  # of each row, or just one for all
+    profile: Any = None  # what nightly runs count once, and keep with the block
 
     def runs(self) -> Iterator[tuple[int, pa.Array, slice]]:
         """Each term's number and keys, with their columns in the block."""
@@ -51,6 +53,7 @@ class Emphasis:
         decay: Floats | None = None
         if self.half_life and encoded.days is not None:
             decay = 0.5 ** ((self.last_day - encoded.days) / self.half_life)
+            decay = np.broadcast_to(decay, encoded.block.rows).copy()
         return replace(encoded.response, emphasis=product(of_class, decay))
 
 
@@ -60,10 +63,15 @@ class Encoder:
     target: Target
     negatives: float | None = None  # the share of them to keep
     seed: int = 0
+    day: str | None = None  # the column that dates the rows
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*columns_of(self.terms), *self.target.columns]))
+        return list(
+            dict.fromkeys(
+                [*columns_of(self.terms), *self.target.columns, *filter(None, [self.day])]
+            )
+        )
 
     def __call__(self, batch: Batch) -> Encoded:
         kept = self.target.usable(batch)
@@ -72,7 +80,11 @@ class Encoder:
             kept, response = sampled(kept, response, self.negatives, self.seed)
         block, keys = encode(self.terms, kept)
         skipped = batch.table.num_rows - usable
-        return Encoded(block, keys, response, batch.first, skipped, usable - block.rows)
+        dates = None
+        if self.day:
+            dates = np.asarray(days(kept.table[self.day], self.day))
+            dates = dates[:1].copy() if (dates == dates[:1]).all() else dates
+        return Encoded(block, keys, response, batch.first, skipped, usable - block.rows, dates)
 
 
 def encode_fragment(encoder: Encoder, reading: Reading, fragment: Fragment) -> Iterator[Encoded]:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,7 @@ from dlr.features.target import Target
 from dlr.features.term import Term
 from dlr.features.values import MISSING
 from dlr.glm.sums import BlockSum, Sums, count_sums
+from dlr.model.fitted import Fitted
 from dlr.settings import Settings
 from dlr.workflows import survey
 
@@ -50,6 +52,7 @@ class Prepared:
     notes: list[str] = field(default_factory=list)
     target_kind: str = "a number"
     has_intercept: bool = True
+    like: Fitted | None = None  # an earlier model, whose reference levels are kept
 
     @property
     def loader(self) -> Placed:
@@ -73,7 +76,7 @@ def prepare(
 ) -> Prepared:
     """`reserved` columns are left out of `*`."""
     selection, target = settle(runner, source, settings, reserved)
-    return encode(runner, source, selection, target, settings)
+    return encode(runner, source, selection, encoder_of(selection, target, settings), settings)
 
 
 def settle(
@@ -86,22 +89,40 @@ def settle(
     return selection, survey.learn_edges_and_classes(runner, source, selection, target, settings)
 
 
-def encode(
-    runner: Runner, source: Source, selection: Selection, target: Target, settings: Settings
-) -> Prepared:
-    encoder = Encoder(tuple(selection.terms), target, settings.sample_negatives, settings.seed)
+def encoder_of(selection: Selection, target: Target, settings: Settings) -> Encoder:
+    return Encoder(tuple(selection.terms), target, settings.sample_negatives, settings.seed)
+
+
+def sampling_emphasis(settings: Settings) -> Emphasis:
+    return Emphasis((1 / settings.sample_negatives, 1) if settings.sample_negatives else ())
+
+
+def blocks_of(
+    source: Source, encoder: Encoder, wrap: Callable[[Any], Any] = lambda encode: encode
+) -> Chunks:
     reading = source.reading(encoder.columns)
-    sizes = [fragment.sizes(reading) for fragment in source.fragments]
     items = [
-        Chunk(i, source.fragments[i], part)
-        for i, own in enumerate(sizes)
-        for part in range(len(own))
+        Chunk(number, fragment, part)
+        for number, fragment in enumerate(source.fragments)
+        for part in range(len(fragment.sizes(reading)))
     ]
-    blocks = Chunks(Blocks(partial(encode_fragment, encoder, reading)), items)
-    rows = max(map(max, sizes))
+    return Chunks(Blocks(wrap(partial(encode_fragment, encoder, reading))), items)
+
+
+def encode(
+    runner: Runner,
+    source: Source,
+    selection: Selection,
+    encoder: Encoder,
+    settings: Settings,
+    blocks: Chunks | None = None,
+    emphasis: Emphasis | None = None,
+) -> Prepared:
+    target, reading = encoder.target, source.reading(encoder.columns)
+    blocks, emphasis = blocks or blocks_of(source, encoder), emphasis or sampling_emphasis(settings)
+    rows = max(max(fragment.sizes(reading)) for fragment in source.fragments)
     needs = runner.needs_to_read(source, encoder.columns)
     needs = replace(needs, task=needs.task + 8 * rows * sum(bool(t.parts) for t in encoder.terms))
-    emphasis = Emphasis((1 / settings.sample_negatives, 1) if settings.sample_negatives else ())
     drop = partial(_needless, source, selection)
     prepared = from_blocks(
         runner, blocks, encoder.terms, target, settings, emphasis, rows, needs, drop
@@ -176,7 +197,9 @@ def _refuse_huge_hashes(runner: Runner, terms: tuple[Term, ...]) -> None:
 def _needless(
     source: Source, selection: Selection, term: Term, learnt: Learnt, summary: Summary, number: int
 ) -> bool:
-    """Whether a term from `*` turns out constant, or an identifier. It is then noted as left out."""
+    """Whether a term from `*` turns out constant or an identifier, which is then noted."""
+    if term.column in selection.left_out:
+        return True
     rows = learnt.sums[0]
     is_text = survey.is_bare_text(term, selection)
     if is_text:
