@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dlr.errors import ConvergenceWarning, Error, InputError, RunError
 
 if TYPE_CHECKING:
-    from dlr.api import Model, design, evaluate, load, predict, train
+    from dlr.api import Model, design, evaluate, history, load, predict, retrain, rollback, train
     from dlr.estimators import GLM, LogisticRegression
 
 __version__ = "0.1.0"
@@ -23,8 +23,11 @@ __all__ = [
     "RunError",
     "design",
     "evaluate",
+    "history",
     "load",
     "predict",
+    "retrain",
+    "rollback",
     "train",
 ]
 

@@ -87,7 +87,12 @@ class Model:
         return predict_means(self.fitted, data, settings.parse(options, SCORING))
 
     def predict_to(
-        self, data: Any, path: Path, keep: Sequence[str] = (), **options: Any
+        self,
+        data: Any,
+        path: Path,
+        keep: Sequence[str] = (),
+        explain: int | None = None,
+        **options: Any,
     ) -> dict[str, Any]:
         """Write predictions as `dlr predict` does. Returns the number of rows, and notes."""
         from dlr.workflows.predict import predict_to
@@ -95,14 +100,46 @@ class Model:
         self._warn()
         target = output.destination(path, [data], folder=not output.is_one_file(path))
         keep = settings.checked("keep", settings.texts("COL"), keep)
-        return predict_to(self.fitted, data, target, keep, settings.parse(options, SCORING))
+        explain = (
+            None if explain is None else settings.checked("--explain", settings.whole(0), explain)
+        )
+        return predict_to(
+            self.fitted, data, target, keep, explain, settings.parse(options, SCORING)
+        )
 
     def evaluate(self, data: Any, by: str | None = None, **options: Any) -> dict[str, Any]:
         """What `dlr evaluate --json` prints."""
-        from dlr.workflows.evaluate import evaluate
+        from dlr.workflows.evaluate import judged
 
         self._warn()
-        return evaluate(self.fitted, data, settings.parse(options, SCORING), by)
+        return judged(self.fitted, data, settings.parse(options, SCORING), by)[0]
+
+    def report(self, data: Any, path: Path, **options: Any) -> None:
+        """Write the HTML report of the model on this data."""
+        from dlr.reporting.report import report
+
+        self._warn()
+        target = output.destination(path, [data])
+        target.write(report(self.fitted, data, settings.parse(options, SCORING)).encode())
+
+    def export(
+        self,
+        to: str,
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: Sequence[str] = (),
+        points: bool = False,
+        base_score: float | None = None,
+        base_odds: float | None = None,
+        pdo: float | None = None,
+    ) -> str:
+        """The text that `dlr export` writes. `to` is sql, scorecard or csv."""
+        from dlr.reporting.export import export
+
+        self._warn()
+        scale = {"base_score": base_score, "base_odds": base_odds, "pdo": pdo}
+        return export(self.fitted, to, dialect, table, keep, points, **scale)
 
     def _warn(self) -> None:
         if self.fitted.warning:
@@ -139,3 +176,28 @@ def predict(model: Model | Path, data: Any, **options: Any) -> Floats:
 
 def evaluate(model: Model | Path, data: Any, **options: Any) -> dict[str, Any]:
     return (model if isinstance(model, Model) else load(model)).evaluate(data, **options)
+
+
+def retrain(
+    job: Path, date: Any = None, fresh: bool = False, force: bool = False
+) -> dict[str, Any]:
+    """One night of a job. Returns what `dlr retrain --json` prints; a refusal is no exception."""
+    from dlr.nightly import commands
+    from dlr.nightly.job import DATE, read_job
+
+    day = None if date is None else settings.checked("--date", DATE, date)
+    return commands.retrain(read_job(job), day, fresh, force)
+
+
+def history(job: Path) -> dict[str, Any]:
+    from dlr.nightly import commands
+    from dlr.nightly.job import read_job
+
+    return commands.history(read_job(job))
+
+
+def rollback(job: Path, version: str | None = None) -> dict[str, Any]:
+    from dlr.nightly import commands
+    from dlr.nightly.job import read_job
+
+    return commands.rollback(read_job(job), version)

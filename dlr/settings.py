@@ -78,6 +78,16 @@ def _label(value: Any) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
+def _threshold(value: Any) -> float | str:
+    name, _, aim = str(value).replace(" ", "").lower().partition("=")
+    if name in ("precision", "recall"):
+        return f"{name}={RATE.parse(aim)}"
+    if name == "cost":
+        false_positive, false_negative = map(POSITIVE.parse, aim.split(":"))
+        return f"cost={false_positive}:{false_negative}"
+    return "f1" if (name, aim) == ("f1", "") else float(PROBABILITY.parse(value))
+
+
 COLUMN = text("COL")
 FLAG = Kind("", "true or false", lambda value: _require(value, isinstance(value, bool)))
 STRENGTH = number("a number of at least 0", lambda x: x >= 0)
@@ -86,6 +96,7 @@ FRACTION = number("a number between 0 and 1", lambda x: 0 < x < 1)
 RATE = number("a number above 0 and at most 1", lambda x: 0 < x <= 1)
 PROBABILITY = number("a number from 0 to 1", lambda x: 0 <= x <= 1)
 SIZE = Kind("SIZE", "a size such as 4GB or 512MiB", _size)
+THRESHOLD = Kind("X|GOAL", "from 0 to 1, f1, precision=X, recall=X or cost=A:B", _threshold)
 LABEL = Kind("VALUE", "a value of the target", _label)
 
 
@@ -129,7 +140,16 @@ class Settings:
     se: str | None = option(
         None, choice("model", "robust", "none"), "Standard errors (model, when unpenalised)."
     )
-    threshold: float | None = option(None, PROBABILITY, "Probability for a positive label (0.5).")
+    threshold: float | str | None = option(
+        None,
+        THRESHOLD,
+        "Probability for a positive label (0.5); or in training a goal for held-out rows: f1, "
+        "precision=0.9, recall=0.8, cost=1:20.",
+    )
+    holdout: float | None = option(None, FRACTION, "Hold out this share of the rows, at random.")
+    holdout_by: str | None = option(None, COLUMN, "Hold out whole groups of rows.")
+    valid: tuple[str, ...] = option((), texts("DATA"), "Other files to hold out; repeatable.")
+    valid_where: str | None = option(None, text("EXPR"), "Hold out the rows that pass this filter.")
     warm_start: str | None = option(
         None, text("MODEL"), "Start from this model's coefficients.", place=True
     )
@@ -158,6 +178,7 @@ class Settings:
     def of_model(self) -> dict[str, Any]:
         """The options that shape the model, as JSON values."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if not f.metadata["place"]}
+        values["valid"] = bool(self.valid)  # an address may hold credentials
         return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 
@@ -176,14 +197,18 @@ def checked(name: str, kind: Kind, value: Any) -> Any:
         raise InputError(f"{name} must be {kind.expects}, not {value!r}") from None
 
 
-def parse(values: Mapping[str, Any], allowed: tuple[str, ...] | None = None) -> Settings:
+def parse(
+    values: Mapping[str, Any],
+    allowed: tuple[str, ...] | None = None,
+    spelling: Callable[[str], str] = flag,
+) -> Settings:
     """Settings from what a user wrote. None means the default."""
     kinds = {f.name: f.metadata["kind"] for f in fields(Settings)}
     known = allowed or tuple(kinds)
     for name in values:
         if name not in known:
             raise InputError(f'there is no option "{name}"; {closest(name, known)}')
-    given = {k: checked(flag(k), kinds[k], v) for k, v in values.items() if v is not None}
+    given = {k: checked(spelling(k), kinds[k], v) for k, v in values.items() if v is not None}
     if "scheduler" in given and "workers" in given:
         raise InputError("--workers starts a cluster and --scheduler uses a running one; give one")
     return Settings(**given)

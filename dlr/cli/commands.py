@@ -9,6 +9,7 @@ import click
 
 import dlr
 from dlr import settings
+from dlr.cli import nightly
 from dlr.cli.console import say, showing_progress
 from dlr.cli.plumbing import (
     NOT_CONVERGED,
@@ -53,7 +54,7 @@ def train(data: tuple[str, ...], out: str, as_json: bool, **options: Any) -> int
         from dlr.data.output import destination
         from dlr.reporting import text
 
-        target = destination(out, [data])
+        target = destination(out, [data, options["valid"]])
         model = dlr.train(data, **options)
         model.save(out)
     seconds = time.monotonic() - began
@@ -79,6 +80,7 @@ def train(data: tuple[str, ...], out: str, as_json: bool, **options: Any) -> int
 @click.option(
     "--keep", metavar="COL", multiple=True, help="Copy a column to the output; repeatable."
 )
+@click.option("--explain", metavar="N", help="Add the N terms that moved each row most.")
 @with_settings(settings.SCORING)
 @json_option
 @guarded
@@ -132,3 +134,50 @@ def show(model: str, every: bool, as_json: bool) -> None:
     else:
         click.echo(loaded.summary(None) if every else loaded.summary())
         say("note", loaded.notes)
+
+
+@cli.command()
+@click.argument("model")
+@data_argument
+@click.option("-o", "--output", "out", metavar="FILE", required=True, help="The HTML to write.")
+@with_settings(settings.SCORING)
+@guarded
+def report(model: str, data: tuple[str, ...], out: str, **options: Any) -> None:
+    """Write a report of MODEL on DATA, as one HTML file."""
+    from dlr.data.output import destination
+
+    loaded, target = _load(model), destination(out, [model])
+    with showing_progress():
+        loaded.report(data, out, **options)
+    click.echo(f"Wrote {target}")
+
+
+@cli.command()
+@click.argument("model")
+@click.option("--to", metavar="sql|scorecard|csv", required=True, help="What to write.")
+@click.option(
+    "--dialect",
+    metavar="D",
+    help="duckdb (default), sqlite, postgres, bigquery, snowflake or spark.",
+)
+@click.option("--table", metavar="NAME", help="The table that the SQL reads.  [default: data]")
+@click.option("--keep", metavar="COL", multiple=True, help="A column for the SQL to return too.")
+@click.option("--points", is_flag=True, help="Make the SQL return scorecard points too.")
+@click.option("--base-score", metavar="X", help="The score at the base odds.  [default: 600]")
+@click.option("--base-odds", metavar="X", help="Odds against the positive class.  [default: 50]")
+@click.option("--pdo", metavar="X", help="Points that double the odds.  [default: 20]")
+@click.option("-o", "--output", "out", metavar="FILE", help="In place of standard output.")
+@guarded
+def export(model: str, out: str | None, **options: Any) -> None:
+    """Write MODEL as a SQL query, a scorecard or a table."""
+    from dlr.data.output import destination
+
+    content = _load(model).export(**options).encode()
+    if out:
+        destination(out, [model]).write(content)
+    else:
+        click.echo(content, nl=False)
+
+
+for _command in (nightly.retrain, nightly.history, nightly.rollback):
+    cli.add_command(_command)

@@ -15,7 +15,7 @@ from dlr.blocks.rows import Response
 from dlr.data.fragments import Fragment, Reading
 from dlr.errors import InputError
 from dlr.features.encoder import Encoded
-from dlr.features.target import _RANGES as RANGES
+from dlr.features.target import RANGES
 from dlr.features.term import Term
 from dlr.features.vocabulary import Numbered, Vocabulary
 

@@ -21,7 +21,7 @@ from dlr.features.vocabulary import Labels
 MAX_CLASSES = 1000
 _PAIRS = [("false", "true"), ("0", "1"), ("-1", "1"), ("no", "yes")]
 _SAMPLING = 1  # keeps this draw apart from others with the same seed
-_RANGES = {"poisson": (0.0, "at least 0"), "gamma": (math.ulp(0.0), "above 0")}
+RANGES = {"poisson": (0.0, "at least 0"), "gamma": (math.ulp(0.0), "above 0")}
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Target:
 
     def _amounts(self, batch: Batch) -> Floats:
         y = numbers(batch, self.column).astype(float)
-        low, rule = _RANGES.get(self.family, (-math.inf, "finite"))
+        low, rule = RANGES.get(self.family, (-math.inf, "finite"))
         problem = f"a {self.family} target can't be: it must be {rule}"
         require(batch, self.column, np.isfinite(y) & (y >= low), problem)
         return y

@@ -68,6 +68,10 @@ class Ranking:
         return _ordered(self.keys[::-1] << self.dropped).view(np.float64)
 
     @property
+    def ceilings(self) -> Floats:
+        return _ordered(((self.keys[::-1] + 1) << self.dropped) - 1).view(np.float64)
+
+    @property
     def is_two_sided(self) -> bool:
         weight, positive = self.sums[:2]
         return bool((positive > 0).any() and (weight > positive).any())

@@ -51,8 +51,10 @@ class Facts:
     left_out: dict[str, str]
     notes: list[str]
     history: list[tuple[float, float, float]]  # pass, objective, relative gap
+    weight: float = 1.0  # the objective's divisor
     fingerprint: dict[str, Any] = field(default_factory=dict)
-    validation: dict[str, Any] | None = None  # metrics on rows that were not fitted
+    column_types: dict[str, str] = field(default_factory=dict)  # as Arrow names them
+    metrics: dict[str, Any] = field(default_factory=dict)  # its label says on which rows
     tuned: dict[str, Any] | None = None  # plain options that give the same model
 
 

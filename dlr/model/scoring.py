@@ -36,6 +36,7 @@ class Scored:
     """A batch in the model's columns."""
 
     model: Fitted
+    encoded: Encoded
     rows: Rows
 
     @staticmethod
@@ -45,7 +46,7 @@ class Scored:
                 np.zeros(batch.table.num_rows, np.int8), offset=model.target.offsets(batch)
             )
         encoded = Encoded(*encode(model.columns.terms, batch), response, batch.first)
-        return Scored(model, as_rows(encoded, response, *model.columns.place(encoded)))
+        return Scored(model, encoded, as_rows(encoded, response, *model.columns.place(encoded)))
 
     @cached_property
     def margins(self) -> Floats:

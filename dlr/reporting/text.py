@@ -98,8 +98,12 @@ def _terms(model: Fitted) -> str:
     return f"Terms, strongest first\n{grid(header, rows, left=2)}{more}" if rows else ""
 
 
+def _stored_metrics(model: Fitted) -> str:
+    return metrics_summary(model.facts.metrics) if model.facts.metrics else ""
+
+
 def training_summary(model: Fitted) -> str:
-    return "\n\n".join(filter(None, [_heading(model), _terms(model)]))
+    return "\n\n".join(filter(None, [_heading(model), _terms(model), _stored_metrics(model)]))
 
 
 def model_summary(model: Fitted, most: int | None = 200) -> str:
@@ -114,7 +118,13 @@ def model_summary(model: Fitted, most: int | None = 200) -> str:
         lines += [f"Dispersion {number(facts.dispersion)}"]
     if model.target.classes and len(model.coef) == 1:
         lines += [f"Threshold {model.threshold:.6g}"]
-    parts = [_heading(model), _coefficients(model, most), _terms(model), "\n".join(lines)]
+    parts = [
+        _heading(model),
+        _coefficients(model, most),
+        _terms(model),
+        "\n".join(lines),
+        _stored_metrics(model),
+    ]
     return "\n\n".join(filter(None, parts))
 
 
@@ -152,16 +162,21 @@ def _coefficients(model: Fitted, most: int | None) -> str:
     return f"{title_}\n{grid(header, rows)}"
 
 
-def metrics_summary(result: dict[str, Any], heading: str = "Metrics") -> str:
-    shown = {key: name for key, name in _METRICS.items() if key in result}
-    if "log_loss" in result:
-        shown.pop("mean_deviance", None)
+def metrics_in(result: dict[str, Any]) -> dict[str, str]:
+    """The figures to show, each with its name."""
+    implied = "mean_deviance" if "log_loss" in result else ""
+    return {key: name for key, name in _METRICS.items() if key in result and key != implied}
+
+
+def metrics_summary(result: dict[str, Any]) -> str:
+    shown = metrics_in(result)
+    heading = f"Metrics ({result['label']})" if result.get("label") else "Metrics"
     parts = [
         f"{heading} on {result['rows']:,} rows\n"
         + grid((), [(n, result[k]) for k, n in shown.items()])
     ]
     if "threshold" in result:
-        cell = {key: _count(value) for key, value in result["confusion"].items()}
+        cell = {key: count(value) for key, value in result["confusion"].items()}
         rows = [
             ("actually negative", cell["tn"], cell["fp"]),
             ("actually positive", cell["fn"], cell["tp"]),
@@ -173,7 +188,7 @@ def metrics_summary(result: dict[str, Any], heading: str = "Metrics") -> str:
     if "classes" in result:
         keys = ("precision", "recall", "f1", "auc", "average_precision")
         each = [
-            (name, _count(c["weight"]), *(c[key] for key in keys))
+            (name, count(c["weight"]), *(c[key] for key in keys))
             for name, c in result["classes"].items()
         ]
         parts.append(grid(("class", "weight", *(_METRICS[key] for key in keys)), each))
@@ -186,5 +201,5 @@ def metrics_summary(result: dict[str, Any], heading: str = "Metrics") -> str:
     return "\n\n".join(parts)
 
 
-def _count(weight: float) -> float:
+def count(weight: float) -> float:
     return round(weight) if abs(weight - round(weight)) < 1e-6 else weight

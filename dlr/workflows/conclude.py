@@ -79,6 +79,7 @@ def conclude(solved: Solved) -> Fitted:
         passes=math.ceil(objective.passes - 1e-6),
         converged=fit.outcome is Outcome.CONVERGED,
         outcome=fit.outcome.value,
+        weight=summary.weight,
         standard_errors=errors,
         terms=terms,
         left_out=prepared.left_out,

@@ -25,6 +25,7 @@ from dlr.model.fitted import Fitted
 from dlr.model.scoring import Scored
 from dlr.settings import Settings
 from dlr.workflows.diagnosis import skipped_note
+from dlr.workflows.levels import Levels, levels_of
 from dlr.workflows.predict import itself, scoring_scan, threshold_for
 from dlr.workflows.survey import require_rows
 
@@ -38,7 +39,7 @@ class Judgement:
     segments: dict[str, Scores]
     skipped: int
     unseen: Floats
-    levels: Floats  # (3, slots): weight, and weight times target and prediction; if asked for
+    levels: Levels | None
 
     def __add__(self, other: Judgement) -> Judgement:
         segments = dict(self.segments)
@@ -50,7 +51,7 @@ class Judgement:
             segments,
             self.skipped + other.skipped,
             self.unseen + other.unseen,
-            self.levels + other.levels,
+            self.levels + other.levels if self.levels and other.levels else None,
         )
 
 
@@ -65,6 +66,7 @@ class Judge:
     target: Target
     threshold: float
     by: Cat | None = None
+    with_levels: bool = False
 
     def __call__(self, batch: Batch) -> Judgement:
         usable = self.target.usable(batch)
@@ -87,7 +89,7 @@ class Judge:
             segments,
             batch.table.num_rows - usable.table.num_rows,
             scored.unseen(),
-            np.zeros(0),
+            levels_of(scored) if self.with_levels else None,
         )
 
     def _segments(self, batch: Batch) -> dict[str, Ints]:
@@ -104,10 +106,15 @@ class Judge:
 
 
 def judge(
-    runner: Runner, source: Source, model: Fitted, threshold: float, by: str | None = None
+    runner: Runner,
+    source: Source,
+    model: Fitted,
+    threshold: float,
+    by: str | None = None,
+    with_levels: bool = False,
 ) -> Judgement:
     segment = None if by is None else Cat(column=by, holds=kind(source.type_of(by)))
-    work = Judge(model, model.target, threshold, segment)
+    work = Judge(model, model.target, threshold, segment, with_levels)
     columns = list(
         dict.fromkeys([*scoring.needed_columns(model), *model.target.columns, *filter(None, [by])])
     )
@@ -119,13 +126,16 @@ def judge(
     return judgement
 
 
-def evaluate(model: Fitted, data: Any, settings: Settings, by: str | None = None) -> dict[str, Any]:
+def judged(
+    model: Fitted, data: Any, settings: Settings, by: str | None = None, with_levels: bool = False
+) -> tuple[dict[str, Any], Judgement]:
+    """The figures that `dlr evaluate` prints, and the sums behind them."""
     threshold = threshold_for(model, settings)
     with running(settings) as runner:
         source = runner.open(data, where.parse(settings.where))
         progress.current().phase("Evaluating")
-        judgement = judge(runner, source, model, threshold, by)
-    result = figures(model, judgement, threshold)
+        judgement = judge(runner, source, model, threshold, by, with_levels)
+    result = {"label": _label(model, source, settings)} | figures(model, judgement, threshold)
     if by is not None:
         names = pa.array(judgement.segments)
         ordered = names.take(Cat(holds=kind(source.type_of(by))).order(names)).to_pylist()
@@ -135,7 +145,16 @@ def evaluate(model: Fitted, data: Any, settings: Settings, by: str | None = None
         }
         result |= {"by": by, "segments": segments}
     result["notes"] += source.notes(scoring.needed_columns(model))
-    return result
+    return result, judgement
+
+
+def _label(model: Fitted, source: Source, settings: Settings) -> str | None:
+    """Only training rows can be told for sure: other files may still hold some of them."""
+    same = (
+        source.digest == model.facts.fingerprint.get("sha256")
+        and settings.where == model.settings["where"]
+    )
+    return "training" if same and model.facts.metrics.get("label") == "training" else None
 
 
 def figures(model: Fitted, judgement: Judgement, threshold: float) -> dict[str, Any]:

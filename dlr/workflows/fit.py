@@ -14,7 +14,8 @@ from dlr.errors import InputError
 from dlr.glm import inference, sums
 from dlr.glm.families import family_of
 from dlr.glm.family import Family
-from dlr.glm.objective import Objective
+from dlr.glm.objective import ALL_ROWS, Objective
+from dlr.glm.sketch import sampling
 from dlr.model.fitted import Fitted
 from dlr.settings import Settings
 from dlr.solvers.stopping import Stopping
@@ -158,9 +159,9 @@ def _valid_start(prepared: Prepared, objective: Objective) -> Floats:
     )
 
 
-def _loss(objective: Objective, coef: Floats) -> float:
+def _loss(objective: Objective, coef: Floats, sample: sums.Sample = ALL_ROWS) -> float:
     closing = partial(sums.closing_sums, objective.family, objective.unscaled(coef))
-    return float(objective.over_blocks(closing).arrays[0][0])
+    return float(objective.over_blocks(sums.Viewed(sample, closing)).arrays[0][0])
 
 
 def _aliased(
@@ -181,7 +182,10 @@ def _aliased(
 def _start_from(guess: Floats, null: Floats, objective: Objective) -> Floats:
     """A guess from other data or settings may be no better than none."""
     start = (guess * objective.layout.scale * objective.layout.free).ravel()
-    return start if _loss(objective, start) < _loss(objective, null) else null
+    # A sample is enough, but where a link has invalid margins, no row may have one.
+    is_bounded = objective.family.link_name not in ("logit", "probit", "cloglog")
+    sample = ALL_ROWS if is_bounded else sampling(objective, 0, 0)
+    return start if _loss(objective, start, sample) < _loss(objective, null, sample) else null
 
 
 def _recalibrated(model: Fitted, solved: Solved, balance: tuple[float, ...]) -> Fitted:

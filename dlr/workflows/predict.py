@@ -24,6 +24,7 @@ from dlr.errors import InputError
 from dlr.features.values import unquote
 from dlr.model import scoring
 from dlr.model.fitted import Fitted
+from dlr.model.reasons import Explainer
 from dlr.model.scoring import Scored
 from dlr.settings import Settings
 
@@ -33,16 +34,20 @@ def threshold_for(model: Fitted, settings: Settings) -> float:
         return model.threshold
     if model.family.name != "binomial":
         raise InputError("--threshold needs a model of two classes")
+    if isinstance(settings.threshold, str):
+        raise InputError("a goal for --threshold is met in training; here, give a number")
     return settings.threshold
 
 
 def scoring_scan(
     runner: Runner, source: Source, model: Fitted, columns: Sequence[str], work: Any
 ) -> Chunks:
-    """`work`'s result for each batch. It travels as a recipe, so each worker gets the model once."""
+    """`work`'s result for each batch. As a recipe, it reaches each worker only once."""
     labels = sum(v.labels.nbytes + 16 * len(v) for term, v, _ in model.columns if term.pools)
     rows = min(source.rows, source.reading(columns).block_rows)
-    needs = Needs(task=64 * rows * len(model.coef), each=labels + 4 * model.coef.nbytes)
+    needs = Needs(
+        task=rows * (96 * len(model.coef) + 24 * len(columns)), each=labels + 4 * model.coef.nbytes
+    )
     chunks = runner.scan(source, list(columns), needs)
     return Chunks(Applied(chunks.loader, work), chunks.items)
 
@@ -56,6 +61,7 @@ class Predictor:
     model: Fitted
     keep: tuple[str, ...]
     threshold: float
+    explainer: Explainer | None
 
     def __call__(self, batch: Batch) -> tuple[pa.Table, Floats]:
         """The output's rows, and each term's count of unseen levels."""
@@ -64,8 +70,11 @@ class Predictor:
         if scored.means.ndim > 1:
             names = (f"prediction_{unquote(name)}" for name in model.target.classes)
             added = dict(zip(names, np.ascontiguousarray(scored.means.T), strict=True))
-        if model.target.classes:
-            added["label"] = model.class_values.take(scored.classes(self.threshold))
+        classes = scored.classes(self.threshold) if model.target.classes else None
+        if classes is not None:
+            added["label"] = model.class_values.take(classes)
+        if self.explainer:
+            added |= self.explainer.columns(scored, classes)
         kept = {
             f"{name}_input" if name in added else name: batch.table[name].cast(
                 plain(batch.table[name].type)
@@ -82,9 +91,15 @@ def _write_part(predictor: Predictor, folder: Location, batch: Batch) -> Floats:
 
 
 def predict_to(
-    model: Fitted, data: Any, target: Location, keep: Sequence[str], settings: Settings
+    model: Fitted,
+    data: Any,
+    target: Location,
+    keep: Sequence[str],
+    explain: int | None,
+    settings: Settings,
 ) -> dict[str, Any]:
-    predictor = Predictor(model, tuple(dict.fromkeys(keep)), threshold_for(model, settings))
+    keep, explainer = tuple(dict.fromkeys(keep)), Explainer(model, explain) if explain else None
+    predictor = Predictor(model, keep, threshold_for(model, settings), explainer)
     columns = list(dict.fromkeys([*scoring.needed_columns(model), *keep]))
     with running(settings) as runner:
         source = runner.open(data, where.parse(settings.where))

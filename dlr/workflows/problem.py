@@ -16,6 +16,7 @@ from dlr.features.vocabulary import Labels
 from dlr.glm.family import Family
 from dlr.glm.layout import Layout, Penalty
 from dlr.glm.objective import Objective
+from dlr.model.fitted import Fitted
 from dlr.settings import Settings
 from dlr.workflows.prepare import Prepared
 
@@ -64,12 +65,27 @@ def objective_of(prepared: Prepared, family: Family, settings: Settings) -> Obje
 def references(prepared: Prepared, settings: Settings) -> Mask:
     """The dropped levels: chosen ones, and the commonest of each unpenalised one-hot term."""
     dropped = np.zeros(prepared.columns.width, bool)
+    earlier = _references_of(prepared.like) if prepared.like else {}
     for term, vocabulary, span in prepared.columns:
         if term.reference is not None:
             dropped[span.start + vocabulary.place(term.reference)] = True
         elif term.one_hot and is_unpenalised(term, settings):
-            dropped[span.start + np.argmax(prepared.counts[1, span])] = True
+            place = vocabulary.place(earlier[term.name]) if term.name in earlier else -1
+            keeps = place >= 0 and prepared.counts[1, span.start + place] > 0
+            dropped[span.start + (place if keeps else np.argmax(prepared.counts[1, span]))] = True
     return dropped
+
+
+def _references_of(model: Fitted) -> dict[str, str]:
+    zeros = (
+        (t, v, np.flatnonzero((model.coef[:, span] == 0).all(axis=0)))
+        for t, v, span in model.columns
+    )
+    return {
+        term.name: vocabulary.labels[zero[0]].as_py()
+        for term, vocabulary, zero in zeros
+        if len(zero) == 1
+    }
 
 
 def part_levels(term: Cross, labels: Any, part: int) -> tuple[Ints, Any]:

@@ -1,0 +1,66 @@
+"""Where SQL dialects differ in ways that SQLGlot does not translate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+_ISO_WEEK = {day: day - 1 for day in range(1, 8)}  # the dialect's number, and ours from Monday
+_US_WEEK = {day: (day - 2) % 7 for day in range(1, 8)}
+_NAN_IS_EQUAL = "NULLIF(:x, CAST('NaN' AS DOUBLE PRECISION))"
+_ZONED = "(:x AT TIME ZONE :y)"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Templates in the dialect itself. None means that it has no exact way."""
+
+    without_nan: str
+    weekday: str
+    weekdays: dict[int, int]
+    in_zone: str | None
+    contains: str | None
+    hour: str = "EXTRACT(HOUR FROM :x)"
+    month: str = "EXTRACT(MONTH FROM :x)"
+    date: str = "CAST(:x AS DATE)"
+
+
+DIALECTS = {
+    "duckdb": Dialect(
+        _NAN_IS_EQUAL, "EXTRACT(ISODOW FROM :x)", _ISO_WEEK, _ZONED, "LIST_CONTAINS(:x, :y)"
+    ),
+    "postgres": Dialect(
+        _NAN_IS_EQUAL, "EXTRACT(ISODOW FROM :x)", _ISO_WEEK, _ZONED, ":y = ANY(:x)"
+    ),
+    "sqlite": Dialect(
+        ":x",  # it stores NaN as null
+        "CAST(STRFTIME('%w', :x) AS INTEGER)",
+        {day: (day - 1) % 7 for day in range(7)},
+        None,
+        None,
+        "CAST(STRFTIME('%H', :x) AS INTEGER)",
+        "CAST(STRFTIME('%m', :x) AS INTEGER)",
+        ":x",
+    ),
+    "bigquery": Dialect(
+        "IF(IS_NAN(:x), NULL, :x)",
+        "EXTRACT(DAYOFWEEK FROM :x)",
+        _US_WEEK,
+        "DATETIME(:x, :y)",
+        ":y IN UNNEST(:x)",
+    ),
+    "snowflake": Dialect(
+        _NAN_IS_EQUAL,
+        "DAYOFWEEKISO(:x)",
+        _ISO_WEEK,
+        "CONVERT_TIMEZONE(:y, :x)",
+        "ARRAY_CONTAINS(TO_VARIANT(:y), :x)",
+    ),
+    "spark": Dialect(
+        _NAN_IS_EQUAL,
+        "EXTRACT(DAYOFWEEK FROM :x)",
+        _US_WEEK,
+        "CONVERT_TIMEZONE(CURRENT_TIMEZONE(), :y, CAST(:x AS TIMESTAMP_NTZ))",
+        "ARRAY_CONTAINS(:x, :y)",
+    ),
+}
+ALIASES = {"postgresql": "postgres"}

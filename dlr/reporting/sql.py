@@ -1,0 +1,176 @@
+"""A model as one SQL query over the raw table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import sqlglot
+from sqlglot import exp
+
+from dlr.errors import InputError, closest
+from dlr.features.values import unquote
+from dlr.model.effects import effects_of, intercepts
+from dlr.model.fitted import Fitted
+from dlr.reporting.dialects import ALIASES, DIALECTS
+from dlr.reporting.scorecard import Scale
+from dlr.reporting.sql_terms import SOURCE, Sql, Writer, case, name, real, times, total
+
+MAX_COEFFICIENTS = 100_000  # each is a branch that a database must parse, and then try in turn
+_MEANS = {  # of :m, the margin within ±700, since PostgreSQL fails on overflow and on underflow
+    "logit": "1 / (1 + EXP(-:m))",
+    "cloglog": "CASE WHEN :m > 6 THEN 1 ELSE 1 - EXP(-EXP(:m)) END",
+    "log": "EXP(:m)",
+    "identity": ":m",
+    "inverse": "1 / :m",
+}
+Layer = dict[str, Sql]
+
+
+def to_sql(
+    model: Fitted, dialect: str, table: str, keep: Sequence[str], points: Scale | None
+) -> str:
+    dialect = ALIASES.get(dialect.lower(), dialect.lower())
+    if dialect not in DIALECTS:
+        raise InputError(f'there is no dialect "{dialect}"; {closest(dialect, DIALECTS)}')
+    if model.family.link_name not in _MEANS:
+        raise InputError(f"SQL can't express the {model.family.link_name} link exactly; use logit")
+    if model.coef.size > MAX_COEFFICIENTS:
+        found = (
+            f"{model.coef.size:,} coefficients is past the limit of {MAX_COEFFICIENTS:,} for SQL"
+        )
+        raise InputError(f"{found}; pool levels with --min-count, or export to csv and join on it")
+    writer = Writer(dialect, model.facts.column_types)
+    effects = {each.term.name: writer.effect(each) for each in effects_of(model)}
+    offset = [writer.passed_on(writer.number(model.target.offset))] if model.target.offset else []
+    kept = {column: writer.passed_on(writer.raw(column)) for column in keep}
+    passed = {value.name: value for value in kept.values()}
+    margins = {
+        f"m{k}": exp.cast(
+            total([real(base), *(f(k) for f in effects.values()), *(o.copy() for o in offset)]),
+            "double",
+        )
+        for k, base in enumerate(intercepts(model))
+    }
+    scores: Layer = {}
+    if points:
+        base = points.base_points(model)
+        scores = {
+            f"points_{term}": times(points.factor, exp.Paren(this=f(0)))
+            for term, f in effects.items()
+        }
+        shift = real(base - points.factor * intercepts(model)[0])
+        scores = {"points": total([shift, times(points.factor, margins["m0"].copy())])} | scores
+    stored = {f"p{i}": value for i, value in enumerate(scores.values())}
+    carried = passed | {label: name(label) for label in stored}
+    *middle, results = _outputs(model, list(margins))
+    results |= dict(zip(scores, map(name, stored), strict=True))
+    layers = [
+        writer.inputs,
+        writer.levels,
+        passed | margins | stored,
+        *(carried | each for each in middle),
+    ]
+    last = {f"{c}_input" if c in results else c: value for c, value in kept.items()} | results
+    return _query([*layers, last], table).sql(dialect, pretty=True, copy=False) + "\n"
+
+
+def _query(layers: list[Layer], table: str) -> Sql:
+    steps = table.split(".")
+    if not 0 < len(steps) <= 3 or not all(steps):
+        raise InputError(f'--table must be a name, or schema.name; not "{table}"')
+    source: Sql = exp.table_(
+        *reversed(steps), quoted=True, alias=exp.to_identifier(SOURCE, quoted=True)
+    )
+    tables = []
+    for number, layer in enumerate(layers, 1):
+        values = [exp.alias_(value, label, quoted=True) for label, value in layer.items()]
+        select = exp.Select(expressions=values or [exp.alias_(exp.Literal.number(1), "one")]).from_(
+            source, copy=False
+        )
+        tables.append((f"dlr_step_{number}", select))
+        source = exp.table_(tables[-1][0])
+    *steps_before, (_, query) = tables
+    for label, select in steps_before:
+        query = query.with_(label, select, copy=False)
+    return query
+
+
+def _formula(text: str, margin: Sql) -> Sql:
+    formula = exp.replace_placeholders(sqlglot.parse_one(text), m=margin)
+    for division in formula.find_all(exp.Div):
+        division.set("typed", True)  # its sides are floats already, and need no cast
+    return formula
+
+
+def _bounded(value: Sql) -> Sql:
+    ends = [(exp.GT, 700), (exp.LT, -700)]
+    return case(
+        [(test(this=value.copy(), expression=real(end)), real(end)) for test, end in ends], value
+    )
+
+
+def _exp(value: Sql) -> Sql:
+    return exp.Exp(this=_bounded(value))
+
+
+def _outputs(model: Fitted, margins: list[str]) -> list[Layer]:
+    """The layers from the margins to the predictions and the label."""
+    labels = (
+        [exp.convert(value) for value in model.class_values.to_pylist()]
+        if model.target.classes
+        else []
+    )
+    if model.target.family == "multinomial":
+        return _of_classes(model, margins, labels)
+    link = model.family.link_name
+    margin = name("m0") if link in ("identity", "inverse") else _bounded(name("m0"))
+    last = {"prediction": name("mean")}
+    if labels:
+        tests = (
+            kind(this=name("mean"), expression=real(model.threshold)) for kind in (exp.LT, exp.GTE)
+        )
+        last["label"] = case(zip(tests, labels, strict=True), exp.Null())
+    return [{"m": margin}, {"mean": _formula(_MEANS[link], name("m"))}, last]
+
+
+def _of_classes(model: Fitted, margins: list[str], labels: list[Sql]) -> list[Layer]:
+    """Each class gets a share, in a way that can't overflow; those are then made to add up to 1."""
+    family, classes = model.family, range(len(labels))
+
+    def minus(a: int, b: int) -> Sql:
+        return exp.Sub(this=name(margins[a]), expression=name(margins[b]))
+
+    if family.name == "softmax":
+        against = [[minus(j, i) for j in classes if j != i] for i in classes]
+    elif family.name == "ovr":
+        against = [[exp.Neg(this=name(margins[i]))] for i in classes]
+    else:
+        against = [[] for _ in classes]
+        for margin, (earlier, later) in zip(margins, family.contests.T, strict=True):  # type: ignore[attr-defined]
+            against[earlier].append(name(margin))
+            against[later].append(exp.Neg(this=name(margin)))
+    shares = {
+        f"s{i}": _formula("1 / (1 + :m)", total(list(map(_exp, odds))))
+        for i, odds in enumerate(against)
+    }
+    whole = exp.Paren(this=total([name(share) for share in shares]))
+    means = {
+        f"prediction_{unquote(label)}": exp.Div(
+            this=name(share), expression=whole.copy(), typed=True
+        )
+        for label, share in zip(model.target.classes, shares, strict=True)
+    }
+    favoured = [
+        times(f, name(share))
+        for f, share in zip(model.favour or [1] * len(labels), shares, strict=True)
+    ]
+    wins = (
+        exp.and_(
+            *(
+                exp.GTE(this=favoured[i].copy(), expression=other.copy())
+                for other in favoured[i + 1 :]
+            )
+        )
+        for i in classes[:-1]
+    )
+    return [shares, means | {"label": case(zip(wins, labels, strict=False), labels[-1])}]
