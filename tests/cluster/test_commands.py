@@ -47,7 +47,7 @@ def test_kubernetes_commands_over_tls_and_s3_give_the_bytes_of_threads(
     start, tls, port, s3, tmp_path, threads_write
 ):
     for part in range(2):  # large enough for a block each
-        s3.write(f"train/{part}.parquet", samples.mixed(140_000, part))
+        s3.write(f"train/{part}.parquet", samples.mixed(140_000, part).drop_columns("income"))
     spec = yaml.safe_load((CLUSTER / "kubernetes/cluster.yaml").read_text())["spec"]
     driver = yaml.safe_load((CLUSTER / "kubernetes/train.yaml").read_text())
 

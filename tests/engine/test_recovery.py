@@ -3,16 +3,16 @@
 from collections import Counter
 
 import dask
+import dask.dataframe as dd
 import pyarrow.parquet as pq
 import pytest
 
 import dlr
-from dlr.data.storage import locate
 from dlr.engine.runner import running
 from dlr.settings import Settings
-from dlr.workflows.predict import predict_to
 from scripts.drill import faults
 from scripts.drill.rig import until
+from tests import samples
 from tests.engine.cues import during, worker_of
 
 
@@ -60,7 +60,7 @@ def test_predictions_survive_a_killed_worker(rig, many_files, model, command, na
     model.save("m.dlr")
     command("predict", "m.dlr", many_files, "-o", f"calm-{name}")
     with during("Predicting", kill_one(rig), results=1):
-        predict_to(model.fitted, many_files, locate(name), (), Settings(scheduler=rig.address))
+        model.predict_to(many_files, name, scheduler=rig.address)
     assert pq.read_table(name) == pq.read_table(f"calm-{name}")
 
 
@@ -68,3 +68,10 @@ def test_metrics_survive_a_killed_worker(rig, many_files, model):
     with during("Evaluating", kill_one(rig), results=1):
         found = model.evaluate(many_files, scheduler=rig.address)
     assert found == model.evaluate(many_files)
+
+
+def test_a_dask_frame_is_read_again_after_a_worker_is_killed(rig):
+    frame = dd.from_pandas(samples.mixed(3000).to_pandas(), npartitions=5)
+    with during("Fitting", lambda: rig.kill(next(iter(rig.workers))), results=3):
+        found = dlr.train(frame, "y", scheduler=rig.address)
+    assert found.coefficients() == dlr.train(frame, "y").coefficients()
