@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import pickle
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ class Cached:
 
     def __call__(self, fragment: Fragment) -> Iterator[Encoded]:
         key, count = self.entries[fragment.first]
+        _require_private(self.folder)
         _tidy(self.folder, self.keep)
         paths = [Path(self.folder, f"{key}-{part}.block") for part in range(count)]
         if all(_read(path) is not None for path in paths):
@@ -46,20 +48,28 @@ class Cached:
             yield encoded
 
 
+def _require_private(folder: str) -> None:
+    """Blocks are pickles, so whoever can write them can run code as this user."""
+    with failing_as(f"the cache folder {folder}"):
+        Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = Path(folder).stat()
+    if not hasattr(os, "geteuid"):
+        return
+    if found.st_uid != os.geteuid():
+        raise RunError(f"the cache folder {folder} belongs to another user; choose another")
+    if found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise RunError(f"other users may write to the cache folder {folder}; remove it")
+
+
 @lru_cache(maxsize=1)
 def _tidy(folder: str, keep: frozenset[str]) -> None:
     with failing_as(f"the cache folder {folder}"):
-        Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Blocks are pickles, so whoever can write them can run code as this user.
-        if hasattr(os, "geteuid") and Path(folder).stat().st_uid != os.geteuid():
-            raise RunError(f"the cache folder {folder} belongs to another user; choose another")
         for path in Path(folder).iterdir():
             if path.name.lstrip(".").partition("-")[0] not in keep:
                 path.unlink(missing_ok=True)
 
 
 def _write(path: Path, encoded: Encoded) -> None:
-    path.parent.mkdir(mode=0o700, exist_ok=True)
     with staged(Location(str(path))) as draft, open(draft.path, "wb") as file:
         sizes = json.dumps(write_frames(file, frames_of(encoded))).encode()
         file.write(sizes + file.tell().to_bytes(_TRAILER))

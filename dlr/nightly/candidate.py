@@ -30,6 +30,8 @@ from dlr.workflows.predict import itself
 from dlr.workflows.train import finished
 from dlr.workflows.warm import guess_from
 
+_LEAST_RECURRENCE = 0.1  # below a weekday's 1/7, and above a date that spans two of 30 days
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -78,29 +80,56 @@ def train_candidate(
     keep = frozenset(key for keys in (fitted_keys, held_keys) for key, _ in keys.values())
     wrap = partial(_wrapped, job, target, sampling, keep)
     blocks = prepare.blocks_of(source, encoder, partial(wrap, fitted_keys))
-    prepared = prepare.encode(runner, source, selection, encoder, settings, blocks, decay)
+    held_blocks = prepare.blocks_of(held, encoder, partial(wrap, held_keys))
+    encode = partial(prepare.encode, runner, source, selection, encoder, settings, blocks, decay)
+    prepared = encode()
+    if recipe is None and (naming := _naming_the_day(prepared, selection, blocks, sampling)):
+        selection.left_out |= dict.fromkeys(naming, "it only tells the days apart")
+        prepared = encode()
     if current and recipe:
         prepared.like = current
     model = fit(
         prepared, settings, guess_from(current, prepared, settings) if current and warm else None
     )
     model = finished(model, source, settings)
-    profiler = Profiler.of(model, prepared.loader.numbers, sampling, frozenset(new))
-    calendar = Calendar()
-    for chunks in (blocks, prepare.blocks_of(held, encoder, partial(wrap, held_keys))):
-        if chunks.items:
-            calendar += runner.reduce(
-                Chunks(Applied(chunks.loader, profiler), chunks.items), itself, "profile"
-            )
+    profiler = replace(_profiler(prepared, sampling), model=model, new=frozenset(new))
+    calendar = _calendar(runner, blocks, profiler) + _calendar(runner, held_blocks, profiler)
     if recipe is None:
         terms = list(map(language.to_json, encoder.terms))
-        return Candidate(model, Recipe(terms, prepared.left_out, list(source.schema)), calendar, [])
+        recipe = Recipe(terms, prepared.left_out, list(source.schema))
+        return Candidate(model, recipe, calendar, [])
     added = [name for name in source.schema if name not in recipe.columns]
     notes = [
         f'the data has a new column "{name}", which is not used; --fresh would take it up'
         for name in added
     ]
     return Candidate(model, recipe, calendar, notes)
+
+
+def _profiler(prepared: prepare.Prepared, sampling: Emphasis) -> Profiler:
+    return Profiler.of(prepared.columns, prepared.counts[0], prepared.loader.numbers, sampling)
+
+
+def _calendar(runner: Runner, blocks: Chunks, profiler: Profiler) -> Calendar:
+    if not blocks.items:
+        return Calendar()
+    return runner.reduce(Chunks(Applied(blocks.loader, profiler), blocks.items), itself, "profile")
+
+
+def _naming_the_day(
+    prepared: prepare.Prepared, selection: Selection, blocks: Chunks, sampling: Emphasis
+) -> list[str]:
+    """Columns of `*` such as the day of the month, whose levels learn one past day's luck."""
+    if not selection.starred:
+        return []
+    calendar = _calendar(prepared.runner, blocks, _profiler(prepared, sampling))
+    return [
+        term.column
+        for number, term in enumerate(prepared.columns.terms)
+        if term.name in selection.starred
+        and term.one_hot
+        and calendar.recurrence(number) < _LEAST_RECURRENCE
+    ]
 
 
 def _settle(

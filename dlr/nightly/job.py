@@ -7,7 +7,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from dlr import settings
@@ -111,7 +111,20 @@ def _job(values: dict[str, Any], folder: Location) -> Job:
         values["cache_dir"] = beside(values["cache_dir"]).path
     chosen = settings.parse(values, spelling=str)
     check(chosen, holds_out=True)
-    return Job(tuple(map(beside, data)), chosen, window, gate, beside(keeping.path), keeping.keep)
+    job = Job(tuple(map(beside, data)), chosen, window, gate, beside(keeping.path), keeping.keep)
+    _refuse_inside(job.data, "[registry] path", job.registry)
+    if chosen.cache_dir:
+        _refuse_inside(job.data, "cache_dir", locate(chosen.cache_dir))
+    return job
+
+
+def _refuse_inside(data: tuple[Location, ...], key: str, folder: Location) -> None:
+    """The next night would take what this one wrote for data. Hidden folders are not read."""
+    for each in data:
+        if each.root == folder.root and PurePosixPath(folder.path).is_relative_to(each.path):
+            below = PurePosixPath(folder.path).relative_to(each.path).parts
+            if not any(name.startswith(("_", ".")) for name in below):
+                raise InputError(f"{key} is inside the data, {each}; choose a folder outside it")
 
 
 def _keys(section: str) -> list[str]:

@@ -71,16 +71,20 @@ class Night:
     def _unjudged(self) -> set[int]:
         """Days to fit on that arrived late, were written again, or fell on a missed night."""
         known = self.state.accepted
-        for strict in (True, False):  # one file that is rewritten nightly changes every stamp
-            new = {
-                day
-                for day in self.fitted
-                if date_text(day) not in known
-                or (strict and known[date_text(day)] != self._stamp(day))
-            }
-            if 2 * len(new) <= len(self.fitted):
-                return new
-        return {day for day in self.fitted if date_text(day) in self.state.refused}
+        if not known:  # the first window is what sets the standard
+            return {day for day in self.fitted if date_text(day) in self.state.refused}
+        changed = {day for day in self.fitted if known.get(date_text(day)) != self._stamp(day)}
+        if 2 * len(changed) <= len(self.fitted):
+            return changed
+        # One file that is rewritten nightly changes every stamp.
+        return {day for day in changed if date_text(day) not in known}
+
+    def _faults(self, day: int, new: set[int], candidate: Candidate) -> list[str]:
+        """After a long gap too few days are known to give a range, so all the others serve."""
+        calendar, doubted = candidate.calendar, new if 2 * len(new) <= len(self.fitted) else {day}
+        known = [calendar[each] for each in self.fitted if each not in doubted and each in calendar]
+        checks = Usual(known, candidate.model, self.days.job.gate).checks(calendar.get(day))
+        return [check.reason for check in checks if check.reason]
 
     def _candidate(self) -> Candidate | None:
         """A bad day among those to fit on is left out, and the fit is made again."""
@@ -91,12 +95,7 @@ class Night:
                 self.runner, self.days, *days, self.current, self.recipe, self.warm
             )
             calendar = candidate.calendar
-            known = [calendar[day] for day in self.fitted if day not in new and day in calendar]
-            usual = Usual(known, candidate.model, self.days.job.gate)
-            failed = {
-                day: [c.reason for c in usual.checks(calendar.get(day)) if c.reason]
-                for day in sorted(new)
-            }
+            failed = {day: self._faults(day, new, candidate) for day in sorted(new)}
             if not any(failed.values()):
                 for day in self.fitted:
                     self._accept(day)

@@ -116,32 +116,37 @@ class Calendar(dict[int, Day]):
             self | {day: self[day] + new if day in self else new for day, new in other.items()}
         )
 
+    def recurrence(self, term: int) -> float:
+        """The share of the days on which a row's level occurs, averaged over the rows."""
+        rows = np.array([day.levels[term] for day in self.values()])
+        return float((rows > 0).mean(axis=0) @ rows.sum(axis=0) / rows.sum())
+
 
 @dataclass(frozen=True)
 class Profiler:
     """A block's days, in terms of a model's commonest levels."""
 
-    model: Fitted
+    columns: Columns
     numbers: tuple[int, ...] | None  # see Columns.place
     emphasis: Emphasis
-    new: frozenset[int]  # only these days are scored
     places: Ints  # of each slot in `Day.levels`, flattened
+    model: Fitted | None = None
+    new: frozenset[int] = frozenset()  # only these days are scored
 
     @staticmethod
     def of(
-        model: Fitted, numbers: tuple[int, ...] | None, emphasis: Emphasis, new: frozenset[int]
+        columns: Columns, counts: Floats, numbers: tuple[int, ...] | None, emphasis: Emphasis
     ) -> Profiler:
-        columns: Columns = model.columns
         places = np.full(columns.slots, len(columns.terms) * (LEVELS + 2))
         for term, (_, _, span) in enumerate(columns):
-            first, common = term * (LEVELS + 2), commonest(model.counts[span], LEVELS)
+            first, common = term * (LEVELS + 2), commonest(counts[span], LEVELS)
             places[span] = places[columns.width + term] = first + _OTHER
             places[span.start + common] = first + np.arange(len(common))
             places[columns.unseen(term)] = first + _OTHER
-        return Profiler(model, numbers, emphasis, new, places)
+        return Profiler(columns, numbers, emphasis, places)
 
     def __call__(self, encoded: Encoded) -> Calendar:
-        columns, size = self.model.columns, len(self.model.columns.terms) * (LEVELS + 2)
+        columns, size = self.columns, len(self.columns.terms) * (LEVELS + 2)
         slots, centres = columns.place(encoded, self.numbers)
         places, slopes = self.places[slots], {}
         for own, keys, run in encoded.runs():
@@ -169,6 +174,7 @@ class Profiler:
         return calendar
 
     def _agreement(self, rows: Any, encoded: Encoded, day: int) -> Floats:
+        assert self.model is not None
         with np.errstate(all="ignore"):
             p = np.atleast_2d(self.model.family.mean(rows.all_margins(self.model.effects)).T)
         p = p[-1:] if len(p) == 2 else p

@@ -1,0 +1,1 @@
+"""Drills for nightly retraining: real nights replayed, runs killed, and a night timed."""
