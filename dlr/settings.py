@@ -134,6 +134,9 @@ class Settings:
     multiclass: str = option("softmax", choice("softmax", "ovr", "ovo"), "With multinomial.")
     l2: float = option(1.0, STRENGTH, "Ridge penalty; 1/C in scikit-learn.")
     l1: float = option(0.0, STRENGTH, "Lasso penalty; with l2, the elastic net.")
+    smooth: float = option(0.0, STRENGTH, "Penalty on differences between neighbouring bins.")
+    search_crosses: int | None = option(None, whole(0, 1000), "Find up to N pairs worth crossing.")
+    tune: bool = option(False, FLAG, "Choose each term's strengths, and the crosses.")
     standardize: bool = option(True, FLAG, "Scale num() columns to unit variance for the penalty.")
     class_weight: str | None = option(None, choice("balanced"), "Weigh the classes equally.")
     sample_negatives: float | None = option(None, RATE, "Fit on this share of the negatives.")
@@ -174,6 +177,10 @@ class Settings:
     checkpoint: str | None = option(
         None, text("DIR"), "The same command, run again, resumes from here.", place=True
     )
+
+    @property
+    def tunes(self) -> bool:
+        return self.tune or bool(self.search_crosses)
 
     def of_model(self) -> dict[str, Any]:
         """The options that shape the model, as JSON values."""

@@ -108,6 +108,9 @@ def folder_of_parts(target: Location) -> Iterator[Location]:
         if not draft.root:
             Path(draft.path).mkdir()
         yield draft
+        for info in draft.children():
+            if info.base_name.startswith("."):  # begun by a worker that died
+                (draft / info.base_name).remove()
         (draft / "_SUCCESS").write(_MARK)
 
 

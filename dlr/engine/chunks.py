@@ -93,7 +93,10 @@ class Applied:
     inner: Loader
     function: Callable[[Any], Any]
     token: str = field(default_factory=_token)
-    cached_as = None
+
+    @property
+    def cached_as(self) -> str | None:
+        return self.inner.cached_as
 
     def load(self, chunk: Chunk, store: Store) -> Iterator[Any]:
         return map(self.function, self.inner.load(chunk, store))

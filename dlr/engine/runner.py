@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sys
+import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -95,7 +96,11 @@ class Runner:
 
     def open(self, data: Any, where: Filter | None, by_partition: bool = False) -> Source:
         """The source, with the rows of each fragment known."""
-        return self.counted(open_source(data, where, lambda: self._scratch, by_partition))
+
+        def folder() -> Path:
+            return Path(tempfile.mkdtemp(dir=self._scratch))
+
+        return self.counted(open_source(data, where, folder, by_partition))
 
     def counted(self, source: Source) -> Source:
         reading = source.reading(())

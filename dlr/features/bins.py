@@ -23,7 +23,7 @@ from dlr.features.numbers import Num, row_number
 from dlr.features.term import Coded, Row, Term
 from dlr.features.values import MISSING, number_text, numbers
 from dlr.features.vocabulary import Labels, Vocabulary
-from dlr.settings import FRACTION, MAX_BINS, Kind, Settings, choice, number, whole
+from dlr.settings import FRACTION, MAX_BINS, STRENGTH, Kind, Settings, choice, number, whole
 
 _FINITE = number("", lambda x: True)
 
@@ -47,10 +47,12 @@ class Bin(Term):
     positional = ("bins",)
     options: ClassVar[dict[str, Kind]] = Term.options | {
         "bins": whole(2, MAX_BINS),
-        "method": choice("quantile", "uniform"),
+        "method": choice("quantile", "uniform", "tree"),
         "edges": Kind("", f"a list of under {MAX_BINS:,} rising numbers", _rising_numbers),
         "special": Kind("", f"a list of under {MAX_BINS:,} numbers", _distinct_numbers),
         "min_share": FRACTION,
+        "monotone": choice("up", "down"),
+        "smooth": STRENGTH,
     }
     accepts = Num.accepts
     pools = False
@@ -60,6 +62,8 @@ class Bin(Term):
     edges: tuple[float, ...] | None = None  # None until they are learnt
     special: tuple[float, ...] = ()
     min_share: float | None = None
+    monotone: str | None = None
+    smooth: float | None = None
 
     @property
     def usual_name(self) -> str:
@@ -147,4 +151,4 @@ class Bin(Term):
         return np.argsort(Labels(self._keys).find(labels))
 
     def treatment(self, levels: int) -> str:
-        return f"{levels:,} bins"
+        return f"{levels:,} bins" + {None: "", "up": ", rising", "down": ", falling"}[self.monotone]

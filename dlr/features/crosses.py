@@ -18,7 +18,7 @@ from dlr.errors import InputError
 from dlr.features.term import Coded, Piece, Row, Term
 from dlr.features.values import quote, quoted
 from dlr.features.vocabulary import Numbered, Vocabulary, hashes
-from dlr.settings import Kind, Settings, whole
+from dlr.settings import STRENGTH, Kind, Settings, whole
 
 MAX_PARTS = 8
 MAX_BITS = 28
@@ -33,6 +33,9 @@ class Cross(Term):
     """A cell's label joins those of its parts, quoting any that could be mistaken for two."""
 
     function = "cross"
+    options: ClassVar[dict[str, Kind]] = Term.options | {"smooth": STRENGTH}
+
+    smooth: float | None = None  # along each of its bins that has no strength of its own
 
     def resolved(self, type_of: Callable[[str], pa.DataType], settings: Settings) -> Term:
         parts = [p for part in self.parts for p in (part.parts if type(part) is Cross else [part])]

@@ -35,6 +35,10 @@ def parse(text: str, source: Source, settings: Settings) -> Term:
     else:
         what = f'term "{syntax.shortened(text)}"'
         term = _term(syntax.parse(text, what), what, source, settings.binning)
+    if any(getattr(part, "monotone", None) for part in list(term.walk())[1:]):
+        raise InputError(
+            f"{term.name}: monotone is for a bin() of its own, not one inside another term"
+        )
     return term.rebuilt(lambda part: part.resolved(source.type_of, settings))
 
 

@@ -15,6 +15,8 @@ from dlr.data.schema import kind, parent_struct
 from dlr.data.source import Source
 from dlr.errors import InputError
 from dlr.features import language
+from dlr.features.bins import Bin
+from dlr.features.survey import Survey, sampling_stride
 from dlr.features.term import Term
 from dlr.features.values import MISSING
 from dlr.settings import Settings
@@ -46,6 +48,39 @@ class Selection:
     bare: set[str] = field(default_factory=set)  # those, and the ones given as a plain name
     left_out: dict[str, str] = field(default_factory=dict)  # each column, with the reason
 
+    usual_method: str = "quantile"
+    survey: Survey | None = None
+    asked: dict[str, Bin] = field(default_factory=dict)  # by the text of the bin with its edges
+
+    def learn(self, term: Bin) -> Bin:
+        assert self.survey is not None
+        learnt = term.learnt(*self.survey.sample(term.column))
+        self.asked.setdefault(learnt.unpenalised().text(), term)
+        return learnt
+
+    def rebinned(self, term: Bin, bins: int) -> Bin:
+        """The term with at most this many bins."""
+        if term.intervals <= bins:
+            return term
+        if self.survey is None or term.column not in self.survey.samples:
+            return term.but(edges=(term.edges or ())[:: -(-term.intervals // bins)][: bins - 1])
+        return self.learn(term.but(edges=None, bins=bins, method="quantile"))
+
+    def texts(self, rows: int) -> list[str]:
+        """The terms as options, with numbers of bins where a new run would draw the same edges."""
+        binned = {p.column for t in self.terms for p in t.walk() if isinstance(p, Bin)}
+        sampled = len(self.survey.samples) if self.survey else 0
+        same_sample = sampling_stride(rows, len(binned)) == sampling_stride(rows, sampled)
+
+        def as_asked(term: Term) -> Term:
+            asked = self.asked.get(term.unpenalised().text())
+            if asked is None or asked.edges is not None or not same_sample:
+                return term
+            method = None if asked.method == "quantile" == self.usual_method else asked.method
+            return term.but(edges=None, bins=asked.bins, method=method, min_share=asked.min_share)
+
+        return [term.rebuilt(as_asked).text() for term in self.terms]
+
     def leave_out(self, term: Term, reason: str) -> None:
         self.terms = [other for other in self.terms if other is not term]
         self.left_out[term.column] = reason
@@ -64,7 +99,7 @@ def select(source: Source, settings: Settings, reserved: tuple[str, ...] = ()) -
         if settings.target in term.columns:
             raise InputError(f'{term.text()} uses the target "{settings.target}"')
     taken = {*roles, *reserved, *settings.exclude, *(term.column for term in given.values())}
-    selection = Selection([])
+    selection = Selection([], usual_method=settings.binning)
     for text in texts:
         terms = [given[text]] if text != "*" else _star(source, settings, taken, selection)
         selection.terms += terms

@@ -17,7 +17,7 @@ from dlr.arrays import Floats, Ints
 from dlr.data.fragments import Batch
 from dlr.data.schema import kind
 from dlr.errors import InputError
-from dlr.features.values import MISSING
+from dlr.features.values import MISSING, number_text
 from dlr.features.vocabulary import Labels, Vocabulary
 from dlr.settings import STRENGTH, Kind, Settings
 
@@ -162,4 +162,6 @@ class Term:
 
 
 def _written(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, tuple) and all(isinstance(item, float) for item in value):
+        return f"[{', '.join(map(number_text, value))}]"
+    return number_text(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)

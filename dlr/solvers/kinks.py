@@ -50,7 +50,9 @@ class KinkedModel:
         self.change = change.tocsr()
         self.back = self.change
         if layout.orders:
-            self.back = scipy.sparse.csr_array(scipy.sparse.linalg.inv(change.tocsc()))
+            moves = np.append(layout.free[0, split.heavy], np.ones(len(split.pools)))
+            back = scipy.sparse.linalg.inv(change.tocsc()) @ scipy.sparse.diags_array(moves)
+            self.back = scipy.sparse.csr_array(back)  # a reference level stays at 0
             sketch.matrices[0] = np.ascontiguousarray(self.back.T @ sketch.matrices[0] @ self.back)
         self.ties = self._dense_ties(len(sketch.groups[0]))
 

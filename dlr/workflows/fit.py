@@ -11,6 +11,7 @@ from dlr import progress
 from dlr.arrays import Floats, Mask
 from dlr.engine import blas
 from dlr.errors import InputError
+from dlr.features.neighbours import strengths_of
 from dlr.glm import inference, sums
 from dlr.glm.families import family_of
 from dlr.glm.family import Family
@@ -82,6 +83,7 @@ def _kind_of_errors(
     unpenalised = (
         all(problem.is_unpenalised(term, settings) for term in terms) if terms else not settings.l2
     )
+    unpenalised &= not any(any(strengths_of(term, settings.smooth)) for term in terms)
     if settings.se == "none" or (settings.se is None and not unpenalised):
         return None
     size = prepared.columns.width * (family.margins if family.coupled else 1)

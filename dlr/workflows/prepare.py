@@ -66,6 +66,11 @@ class Prepared:
     def over_blocks(self, function: BlockSum) -> Sums:
         return self.runner.add_up(self.chunks, function)
 
+    def with_terms(self, terms: list[Term]) -> Prepared:
+        """The same columns, with other strengths."""
+        loader = replace(self.loader, columns=replace(self.columns, terms=tuple(terms)))
+        return replace(self, chunks=replace(self.chunks, loader=loader))
+
     def emphasised(self, emphasis: Emphasis) -> Prepared:
         loader = replace(self.loader, emphasis=emphasis, token=self.loader.token + "+")
         return replace(self, chunks=replace(self.chunks, loader=loader))

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import scipy
 
 from dlr.arrays import Floats, Ints, Mask
+from dlr.errors import InputError
+from dlr.features.bins import Bin
 from dlr.features.columns import Columns
 from dlr.features.crosses import Cross
+from dlr.features.neighbours import differences, strengths_of
 from dlr.features.term import Term
 from dlr.features.vocabulary import Labels
 from dlr.glm.family import Family
-from dlr.glm.layout import Layout, Penalty
+from dlr.glm.layout import Layout, Order, Penalty
 from dlr.glm.objective import Objective
 from dlr.model.fitted import Fitted
 from dlr.settings import Settings
@@ -34,6 +38,7 @@ def is_unpenalised(term: Term, settings: Settings) -> bool:
 
 def objective_of(prepared: Prepared, family: Family, settings: Settings) -> Objective:
     columns = prepared.columns
+    _check_terms(columns.terms, settings)
     scale, ridge = np.ones(columns.width), np.zeros(columns.width)
     for number, moments in prepared.summary.numbers.items():
         deviation = np.sqrt(moments.squares / prepared.counts[1, 0])
@@ -44,7 +49,9 @@ def objective_of(prepared: Prepared, family: Family, settings: Settings) -> Obje
     if settings.l1:
         lasso = np.full(columns.width, settings.l1) / (1 if settings.standardize else scale)
         lasso[0] = 0
-    penalty = Penalty(ridge if settings.standardize else ridge / scale**2, lasso)
+    penalty = Penalty(
+        ridge if settings.standardize else ridge / scale**2, lasso, _smoothing(columns, settings)
+    )
     free = np.tile(~references(prepared, settings), (family.margins, 1))
     if family.coupled:  # an unpenalised column is measured against the first class
         loose = (ridge == 0) & (not settings.l1)
@@ -58,8 +65,38 @@ def objective_of(prepared: Prepared, family: Family, settings: Settings) -> Obje
         scale,
         free,
         _ties(columns, prepared.counts[0], free.all(axis=0) | (np.arange(columns.width) == 0)),
+        tuple(_orders(columns, free[0])),
     )
     return Objective(prepared.over_blocks, family, layout, penalty, prepared.summary.rows)
+
+
+def _smoothing(columns: Columns, settings: Settings) -> scipy.sparse.csr_array | None:
+    if not any(any(strengths_of(term, settings.smooth)) for term in columns.terms):
+        return None
+    parts = [scipy.sparse.csr_array((1, 1))]
+    for term, vocabulary, _ in columns:
+        parts.append(scipy.sparse.csr_array((len(vocabulary),) * 2))
+        if any(strengths := strengths_of(term, settings.smooth)):
+            for strength, matrix in zip(strengths, differences(term, vocabulary), strict=True):
+                parts[-1] += strength * matrix
+    return scipy.sparse.block_diag(parts, format="csr")
+
+
+def _orders(columns: Columns, free: Mask) -> Iterator[Order]:
+    for term, _, span in columns:
+        if isinstance(term, Bin) and term.monotone and term.intervals > 1:
+            own = slice(span.start, span.start + term.intervals)
+            yield Order(
+                own, 1 if term.monotone == "up" else -1, own.start + int(np.argmin(free[own]))
+            )
+
+
+def _check_terms(terms: Sequence[Term], settings: Settings) -> None:
+    for term in (term for term in terms if getattr(term, "monotone", None)):
+        if settings.l1 or settings.family == "multinomial":
+            raise InputError(
+                f"{term.name}: monotone can't be used with --l1, or with several classes"
+            )
 
 
 def references(prepared: Prepared, settings: Settings) -> Mask:
@@ -103,9 +140,8 @@ def _ties(columns: Columns, counts: Floats, free: Mask) -> scipy.sparse.csc_arra
     entries = np.ones(len(places))
     entries[pointers[:-1]] = -1
     ties = [scipy.sparse.csc_array((entries, places, pointers), (columns.width, len(whole)))]
-    views: dict[str, list[Any]] = defaultdict(
-        list
-    )  # for each part, the terms whose columns refine its levels
+    # For each part, the terms whose columns refine its levels.
+    views: dict[str, list[Any]] = defaultdict(list)
     for term, vocabulary, span in sorted(whole, key=lambda entry: len(entry[0].parts)):
         if not term.parts:
             views[_identity(term)].append((span, np.arange(len(vocabulary)), vocabulary))

@@ -18,11 +18,13 @@ from dlr.errors import InputError
 from dlr.features import selection as rules
 from dlr.features.bins import Bin
 from dlr.features.categories import SCALARS, Cat
+from dlr.features.encoder import columns_of
 from dlr.features.numbers import Num
 from dlr.features.selection import Selection
-from dlr.features.survey import PEEK_ROWS, Survey, peek, sampling_stride, survey
+from dlr.features.survey import PEEK_ROWS, peek, sampling_stride, survey
 from dlr.features.target import Target
 from dlr.features.term import Term
+from dlr.features.tree import FINE_BINS, fine_histograms, tree_edges
 from dlr.settings import Settings
 
 _SAMPLE_BYTES = 16  # for each value: its pieces, and then their concatenation
@@ -89,13 +91,38 @@ def learn_edges_and_classes(
             term.column, np.concatenate(found.samples[term.column]), source.extent
         ):
             selection.leave_out(term, "a row number or key")
+    if found.classes is not None:
+        order = Cat(holds=kind(source.type_of(target.column))).order
+        target = target.with_classes(found.classes, order, settings.positive, source.name)
+    selection.survey = found
+    trees = _grown(runner, source, selection, target, [t for t in unlearnt if t.method == "tree"])
+
+    def with_edges(term: Term) -> Term:
+        if not isinstance(term, Bin) or term.is_learnt:
+            return term
+        return trees[term] if term in trees else selection.learn(term)
+
     with ThreadPoolExecutor(runner.threads) as pool:
-        learn = partial(_with_edges, found)
-        selection.terms = list(pool.map(lambda term: term.rebuilt(learn), selection.terms))
-    if found.classes is None:
-        return target
-    order = Cat(holds=kind(source.type_of(target.column))).order
-    return target.with_classes(found.classes, order, settings.positive, source.name)
+        selection.terms = list(pool.map(lambda term: term.rebuilt(with_edges), selection.terms))
+    return target
+
+
+def _grown(
+    runner: Runner, source: Source, selection: Selection, target: Target, terms: list[Bin]
+) -> dict[Bin, Bin]:
+    """Bins whose edges come from the target take one more scan."""
+    if not terms:
+        return {}
+    fine = [
+        selection.learn(t.but(bins=max(FINE_BINS, t.bins or 0), method="quantile", min_share=None))
+        for t in terms
+    ]
+    chunks = runner.scan(source, [*columns_of(fine), *target.columns])
+    sums = runner.reduce(chunks, partial(fine_histograms, fine, target), "tree")
+    return {
+        term: each.but(edges=tree_edges(each, own, term.bins or 1, term.min_share))
+        for term, each, own in zip(terms, fine, sums, strict=True)
+    }
 
 
 def require_rows(rows: int, source: Source, target: Target) -> None:
@@ -106,9 +133,3 @@ def require_rows(rows: int, source: Source, target: Target) -> None:
 
 def _may_number_rows(term: Term, source: Source) -> bool:
     return isinstance(term, Bin | Num) and pa.types.is_integer(source.type_of(term.column))
-
-
-def _with_edges(found: Survey, term: Term) -> Term:
-    if isinstance(term, Bin) and not term.is_learnt:
-        return term.learnt(*found.sample(term.column))
-    return term

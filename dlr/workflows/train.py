@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from dlr import progress
+from dlr.arrays import Floats
 from dlr.data import where
 from dlr.data.source import Source
 from dlr.data.storage import locate
@@ -18,6 +19,7 @@ from dlr.settings import Settings, flag
 from dlr.workflows import validation
 from dlr.workflows.fit import fit
 from dlr.workflows.prepare import encode, encoder_of, settle
+from dlr.workflows.tune import fine_bins, tuned
 from dlr.workflows.warm import guess_from
 
 
@@ -31,17 +33,24 @@ def train(data: Any, settings: Settings) -> Fitted:
         if settings.checkpoint:
             runner.keep_journal(settings.checkpoint, source, settings)
         source, held = validation.split(runner, source, settings)
-        selection, target = settle(runner, source, settings)
+        selection, target = settle(runner, source, fine_bins(settings, source.rows))
         encoder = encoder_of(selection, target, settings)
         if held:
             held.reading(encoder.columns)  # a column that it lacks is found before the fit
-        prepared = encode(runner, source, selection, encoder, settings)
-        guess = guess_from(old, prepared, settings) if old else None
+        guess: Floats | None
+        if settings.tunes:
+            prepared, guess = tuned(runner, source, selection, target, settings)
+        else:
+            prepared = encode(runner, source, selection, encoder, settings)
+            guess = guess_from(old, prepared, settings) if old else None
         if old and guess is None:
             prepared.notes.append(
                 "--warm-start was not used: that model has another family or link"
             )
         model = finished(fit(prepared, settings, guess), source, settings)
+        if settings.tunes:
+            features = selection.texts(source.rows)
+            model = replace(model, facts=replace(model.facts, tuned={"features": features}))
         if held:
             progress.current().phase("Scoring held out")
             model = validation.validated(runner, held, model, settings, "held out")
@@ -61,7 +70,7 @@ def finished(model: Fitted, source: Source, settings: Settings) -> Fitted:
     facts = replace(
         facts,
         fingerprint=fingerprint(source),
-        column_types={name: str(source.type_of(name)) for name in scoring.needed_columns(model)},
+        column_types=scoring.column_types(model, source),
         metrics={"label": "training", "rows": facts.rows} | loss,
     )
     chosen = settings.threshold if isinstance(settings.threshold, float) else model.threshold

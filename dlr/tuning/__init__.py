@@ -1,0 +1,1 @@
+"""The mathematics of choosing strengths and crosses, by the Laplace marginal likelihood."""
