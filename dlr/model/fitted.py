@@ -89,6 +89,29 @@ class Fitted:
             effects[:, 0] += (effects[:, columns.span(number)][:, : len(means)] * means).sum(axis=1)
         return effects
 
+    @cached_property
+    def singles(self) -> frozenset[str]:
+        """The columns that were float32 in training."""
+        return frozenset(
+            name for name, type_ in self.facts.column_types.items() if type_ == "float"
+        )
+
+    @cached_property
+    def single_codes(self) -> dict[int, dict[tuple[str, float], float]]:
+        """By term: special codes such as -99.9, under their column and their value in float32."""
+        return {
+            number: codes
+            for number, term in enumerate(self.columns.terms)
+            if (
+                codes := {
+                    (part.column, float(np.float32(code))): code
+                    for part in term.walk()
+                    if part.column in self.singles
+                    for code in getattr(part, "special", ())
+                }
+            )
+        }
+
     @property
     def t_freedom(self) -> float | None:
         """Of Student's t, where tests use it."""

@@ -9,19 +9,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dlr.arrays import Floats, Ints
 from dlr.blocks.block import OneHot, Sparse
 from dlr.blocks.rows import Response, Rows
 from dlr.data import frames
 from dlr.data.fragments import Batch
-from dlr.data.source import of_table
+from dlr.data.source import Source, of_table
 from dlr.errors import InputError, closest
 from dlr.features.columns import as_rows
 from dlr.features.encoder import Encoded, columns_of, encode
 from dlr.features.numbers import SLOPE, row_number
 from dlr.model.fitted import Fitted
 
+STRUCT = "struct"
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _FEW_ROWS = 16  # up to here plain Python beats the fixed cost of Arrow's calls
 
 
@@ -29,6 +32,14 @@ def needed_columns(model: Fitted) -> list[str]:
     return list(
         dict.fromkeys([*columns_of(model.columns.terms), *filter(None, [model.target.offset])])
     )
+
+
+def column_types(model: Fitted, source: Source) -> dict[str, str]:
+    """Also the structs around them, which tell a field from a column with a dot in its name."""
+    needed = needed_columns(model)
+    prefixes = (name[:i] for name in needed for i, letter in enumerate(name) if letter == ".")
+    structs = [p for p in prefixes if p in source.schema and pa.types.is_struct(source.schema[p])]
+    return dict.fromkeys(structs, STRUCT) | {name: str(source.type_of(name)) for name in needed}
 
 
 @dataclass(frozen=True)
@@ -100,7 +111,7 @@ def unseen_notes(model: Fitted, counts: Floats) -> list[str]:
 def predict(model: Fitted, data: Any) -> Floats:
     """The means of a frame, a dict of columns, one row as a dict, or a list of such rows."""
     needed = needed_columns(model)
-    rows = _few_rows(data, needed)
+    rows = _few_rows(data, needed, model.singles)
     if rows is not None:
         margins = np.array([_row_margins(model, row) for row in rows]).reshape(-1, len(model.coef))
         with np.errstate(all="ignore"):
@@ -115,7 +126,7 @@ def joined(model: Fitted, means: list[Floats]) -> Floats:
     return np.concatenate(means) if means else model.family.mean(np.empty((len(model.coef), 0)))
 
 
-def _few_rows(data: Any, needed: list[str]) -> list[dict[str, Any]] | None:
+def _few_rows(data: Any, needed: list[str], singles: frozenset[str]) -> list[dict[str, Any]] | None:
     """The rows as dicts of the needed columns, if there are few and they hold plain values."""
     if isinstance(data, Mapping):
         if not frames.is_columns({name: data[name] for name in needed if name in data} or data):
@@ -124,9 +135,9 @@ def _few_rows(data: Any, needed: list[str]) -> list[dict[str, Any]] | None:
         names = {name: None for row in data for name in row}
         return [{name: _value(names | row, name) for name in needed} for row in data]
     elif frames.library_of(data) == "pandas" and data.ndim == 1:  # one row, as `iloc` gives it
-        return _few_rows([data.rename(str).to_dict()], needed)
-    elif _is_plain_pandas(data):
-        names = dict.fromkeys(map(str, data.columns))
+        return _few_rows([data.rename(str).to_dict()], needed, singles)
+    elif _is_plain_pandas(data, set(needed) - singles):
+        names = dict.fromkeys(map(str, data.columns.tolist()))
         records = [
             dict(zip(names, row, strict=True)) for row in data.to_numpy(object, na_value=None)
         ]
@@ -138,10 +149,15 @@ def _is_row(item: Any) -> bool:
     return isinstance(item, Mapping)
 
 
-def _is_plain_pandas(data: Any) -> bool:
+def _is_plain_pandas(data: Any, doubles: set[str]) -> bool:
+    """A row's values lose their types, so float32 must be only where the model expects it."""
     if frames.library_of(data) != "pandas" or len(data) > _FEW_ROWS:
         return False
-    return all(dtype != np.float32 for dtype in data.dtypes) and data.columns.is_unique
+    types = zip(data.columns.tolist(), data.dtypes.tolist(), strict=True)
+    return data.columns.is_unique and not any(
+        str(name) in doubles and getattr(dtype, "numpy_dtype", dtype) == np.float32
+        for name, dtype in types
+    )
 
 
 def _value(row: Mapping[str, Any], name: str) -> Any:
@@ -154,13 +170,24 @@ def _value(row: Mapping[str, Any], name: str) -> Any:
     raise InputError(f'{frames.ORIGIN}: no column "{name}"; {closest(name, map(str, row))}')
 
 
+def _as_single(value: Any) -> Any:
+    """A float32 again, if it was one before Python widened it: its level is 0.1, not 0.100…01."""
+    if isinstance(value, float) and abs(value) < _LARGEST_SINGLE:
+        return single if float(single := np.float32(value)) == value else value
+    return value
+
+
 def _row_margins(model: Fitted, row: dict[str, Any]) -> Floats:
     columns = model.columns
     slots, values = [0], [1.0]
+    row = row | {name: _as_single(row[name]) for name in model.singles}
     for number, (term, vocabulary) in enumerate(
         zip(columns.terms, columns.vocabularies, strict=True)
     ):
-        for key, value in term.encode_row(row):
+        own = row
+        if codes := model.single_codes.get(number):
+            own = row | {c: code for (c, stored), code in codes.items() if row[c] == stored}
+        for key, value in term.encode_row(own):
             place = vocabulary.place(key)
             slots.append(columns.unseen(number) if place < 0 else columns.starts[number] + place)
             is_slope = number in columns.centres and key == SLOPE

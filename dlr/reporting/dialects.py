@@ -22,14 +22,32 @@ class Dialect:
     hour: str = "EXTRACT(HOUR FROM :x)"
     month: str = "EXTRACT(MONTH FROM :x)"
     date: str = "CAST(:x AS DATE)"
+    decimal: str = "CAST(:x AS DOUBLE PRECISION)"
+    has_structs: bool = True
+    # Without a fence these planners copy each step into the next, which grows exponentially.
+    fenced: bool = False
+    most_columns: int | None = None
+    loose_floats: bool = False  # it may read a short decimal as the float next to the nearest
+    plain_names: bool = False  # results can't be named with brackets, commas and the like
 
 
 DIALECTS = {
     "duckdb": Dialect(
-        _NAN_IS_EQUAL, "EXTRACT(ISODOW FROM :x)", _ISO_WEEK, _ZONED, "LIST_CONTAINS(:x, :y)"
+        _NAN_IS_EQUAL,
+        "EXTRACT(ISODOW FROM :x)",
+        _ISO_WEEK,
+        _ZONED,
+        "LIST_CONTAINS(:x, :y)",
+        decimal="CAST(CAST(:x AS TEXT) AS DOUBLE)",  # the direct cast can be off in the last place
     ),
     "postgres": Dialect(
-        _NAN_IS_EQUAL, "EXTRACT(ISODOW FROM :x)", _ISO_WEEK, _ZONED, ":y = ANY(:x)"
+        _NAN_IS_EQUAL,
+        "EXTRACT(ISODOW FROM :x)",
+        _ISO_WEEK,
+        _ZONED,
+        ":y = ANY(:x)",
+        fenced=True,
+        most_columns=1664,
     ),
     "sqlite": Dialect(
         ":x",  # it stores NaN as null
@@ -40,6 +58,10 @@ DIALECTS = {
         "CAST(STRFTIME('%H', :x) AS INTEGER)",
         "CAST(STRFTIME('%m', :x) AS INTEGER)",
         ":x",
+        has_structs=False,
+        fenced=True,
+        most_columns=2000,
+        loose_floats=True,
     ),
     "bigquery": Dialect(
         "IF(IS_NAN(:x), NULL, :x)",
@@ -47,6 +69,8 @@ DIALECTS = {
         _US_WEEK,
         "DATETIME(:x, :y)",
         ":y IN UNNEST(:x)",
+        decimal="CAST(:x AS FLOAT64)",
+        plain_names=True,
     ),
     "snowflake": Dialect(
         _NAN_IS_EQUAL,
@@ -54,6 +78,7 @@ DIALECTS = {
         _ISO_WEEK,
         "CONVERT_TIMEZONE(:y, :x)",
         "ARRAY_CONTAINS(TO_VARIANT(:y), :x)",
+        has_structs=False,
     ),
     "spark": Dialect(
         _NAN_IS_EQUAL,

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from dlr import settings
 from dlr.data.output import spreadsheet_safe
 from dlr.errors import InputError
-from dlr.model.fitted import Fitted
+from dlr.model.fitted import Fitted, nullable
 from dlr.reporting.scorecard import Scale, scorecard
 from dlr.settings import POSITIVE, checked, flag
 
@@ -45,7 +46,16 @@ def export(
         return to_sql(
             model, dialect or "duckdb", table or "data", keep, Scale(**given) if points else None
         )
-    return _csv(scorecard(model, Scale(**given)) if to == "scorecard" else model.table())
+    return _csv(scorecard(model, Scale(**given)) if to == "scorecard" else _coefficients(model))
+
+
+def _coefficients(model: Fitted) -> pa.Table:
+    """With, in each row, its term's effect for a level that is not listed."""
+    unseen = np.full(model.coef.shape, np.nan)
+    for number, (_, _, span) in enumerate(model.columns):
+        if number not in model.columns.centres:
+            unseen[:, span] = model.effects[:, [model.columns.unseen(number)]]
+    return model.table().append_column("unseen", nullable(unseen, unseen.size))
 
 
 def _csv(table: pa.Table) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from functools import reduce
 
 import sqlglot
 from sqlglot import exp
@@ -11,18 +13,49 @@ from dlr.errors import InputError, closest
 from dlr.features.values import unquote
 from dlr.model.effects import effects_of, intercepts
 from dlr.model.fitted import Fitted
-from dlr.reporting.dialects import ALIASES, DIALECTS
+from dlr.reporting.dialects import ALIASES, DIALECTS, Dialect
 from dlr.reporting.scorecard import Scale
 from dlr.reporting.sql_terms import SOURCE, Sql, Writer, case, name, real, times, total
 
 MAX_COEFFICIENTS = 100_000  # each is a branch that a database must parse, and then try in turn
+# Hart's rational form of the normal tail (Computer Approximations, 5666), good to 1e-15. Few
+# databases have erf(). Highest power first.
+_TAIL_ABOVE = (
+    3.52624965998911e-2,
+    0.700383064443688,
+    6.37396220353165,
+    33.912866078383,
+    112.079291497871,
+    221.213596169931,
+    220.206867912376,
+)
+_TAIL_BELOW = (
+    8.83883476483184e-2,
+    1.75566716318264,
+    16.064177579207,
+    86.7807322029461,
+    296.564248779674,
+    637.333633378831,
+    793.826512519948,
+    440.413735824752,
+)
+
+
+def _horner(factors: Sequence[float]) -> str:
+    return reduce(lambda inner, c: f"({inner} * ABS(:m) + {c}e0)", factors[1:], f"{factors[0]}e0")
+
+
+_TAIL = f"EXP(-:m * :m / 2) * {_horner(_TAIL_ABOVE)} / {_horner(_TAIL_BELOW)}"
 _MEANS = {  # of :m, the margin within ±700, since PostgreSQL fails on overflow and on underflow
     "logit": "1 / (1 + EXP(-:m))",
+    "probit": "CASE WHEN :m > 37 THEN 1 WHEN :m < -37 THEN 0 "
+    f"WHEN :m > 0 THEN 1 - {_TAIL} ELSE {_TAIL} END",
     "cloglog": "CASE WHEN :m > 6 THEN 1 ELSE 1 - EXP(-EXP(:m)) END",
     "log": "EXP(:m)",
     "identity": ":m",
     "inverse": "1 / :m",
 }
+_ALL_ROWS = 2**63 - 1  # SQLite takes no OFFSET without a LIMIT
 Layer = dict[str, Sql]
 
 
@@ -32,8 +65,6 @@ def to_sql(
     dialect = ALIASES.get(dialect.lower(), dialect.lower())
     if dialect not in DIALECTS:
         raise InputError(f'there is no dialect "{dialect}"; {closest(dialect, DIALECTS)}')
-    if model.family.link_name not in _MEANS:
-        raise InputError(f"SQL can't express the {model.family.link_name} link exactly; use logit")
     if model.coef.size > MAX_COEFFICIENTS:
         found = (
             f"{model.coef.size:,} coefficients is past the limit of {MAX_COEFFICIENTS:,} for SQL"
@@ -41,8 +72,12 @@ def to_sql(
         raise InputError(f"{found}; pool levels with --min-count, or export to csv and join on it")
     writer = Writer(dialect, model.facts.column_types)
     effects = {each.term.name: writer.effect(each) for each in effects_of(model)}
-    offset = [writer.passed_on(writer.number(model.target.offset))] if model.target.offset else []
-    kept = {column: writer.passed_on(writer.raw(column)) for column in keep}
+    with writer.refusing("the offset"):
+        offset = (
+            [writer.passed_on(writer.number(model.target.offset))] if model.target.offset else []
+        )
+    with writer.refusing("--keep"):
+        kept = {column: writer.passed_on(writer.raw(column)) for column in keep}
     passed = {value.name: value for value in kept.values()}
     margins = {
         f"m{k}": exp.cast(
@@ -71,15 +106,32 @@ def to_sql(
         *(carried | each for each in middle),
     ]
     last = {f"{c}_input" if c in results else c: value for c, value in kept.items()} | results
-    return _query([*layers, last], table).sql(dialect, pretty=True, copy=False) + "\n"
+    traits = DIALECTS[dialect]
+    layers.append(_plainly_named(last) if traits.plain_names else last)
+    if traits.most_columns and (widest := max(map(len, layers))) > traits.most_columns:
+        limit = f"{dialect} allows {traits.most_columns:,}"
+        raise InputError(f"the query needs {widest:,} columns, and {limit}; use fewer terms")
+    return _query(layers, table, traits).sql(dialect, pretty=True, copy=False) + "\n"
 
 
-def _query(layers: list[Layer], table: str) -> Sql:
+def _plainly_named(layer: Layer) -> Layer:
+    renamed: Layer = {}
+    for label, value in layer.items():
+        plain = re.sub(r"[^\w %&=+:'<>#|-]", "_", label)
+        while plain in renamed:
+            plain += "_"
+        renamed[plain] = value
+    return renamed
+
+
+def _query(layers: list[Layer], table: str, traits: Dialect) -> Sql:
     steps = table.split(".")
     if not 0 < len(steps) <= 3 or not all(steps):
         raise InputError(f'--table must be a name, or schema.name; not "{table}"')
-    source: Sql = exp.table_(
-        *reversed(steps), quoted=True, alias=exp.to_identifier(SOURCE, quoted=True)
+    path = dict(zip(("this", "db", "catalog"), reversed(steps), strict=False))
+    source: Sql = exp.Table(
+        **{part: exp.to_identifier(text, quoted=True) for part, text in path.items()},
+        alias=exp.TableAlias(this=exp.to_identifier(SOURCE, quoted=True)),
     )
     tables = []
     for number, layer in enumerate(layers, 1):
@@ -91,6 +143,8 @@ def _query(layers: list[Layer], table: str) -> Sql:
         source = exp.table_(tables[-1][0])
     *steps_before, (_, query) = tables
     for label, select in steps_before:
+        if traits.fenced:
+            select = select.limit(_ALL_ROWS, copy=False).offset(0, copy=False)
         query = query.with_(label, select, copy=False)
     return query
 

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,7 @@ from dlr.errors import InputError
 from dlr.features.term import Term
 from dlr.features.values import MISSING, RARE, unquote
 from dlr.model.effects import Effects
+from dlr.model.scoring import STRUCT
 from dlr.reporting.dialects import DIALECTS
 
 Sql = Any  # a SQLGlot expression
@@ -91,13 +93,17 @@ class Writer:
         )
 
     def raw(self, column: str) -> Sql:
-        return self._input(("raw", column), lambda: name(column, SOURCE))
+        return self._input(("raw", column), lambda: self._source(column))
 
     def number(self, column: str) -> Sql:
         """As a double, and null where missing."""
 
         def make() -> Sql:
-            value = name(column, SOURCE)
+            value = self._source(column)
+            if self.types[column] in ("string", "binary"):
+                raise Inexact(f'column "{column}" is text, which databases parse in their own ways')
+            if self.types[column].startswith("decimal"):
+                return self.template("decimal", x=value)
             if self.types[column] == "bool":
                 return case([(value, real(1)), (exp.Not(this=value.copy()), real(0))], exp.Null())
             value = exp.cast(value, "double")
@@ -106,6 +112,25 @@ class Writer:
             )
 
         return self._input(("number", column), make)
+
+    def _source(self, column: str) -> Sql:
+        dots = (i for i, letter in enumerate(column) if letter == ".")
+        end = max((i for i in dots if self.types.get(column[:i]) == STRUCT), default=None)
+        if end is None:
+            return name(column, SOURCE)
+        if not DIALECTS[self.dialect].has_structs:
+            raise Inexact(f'"{column}" is a field of a struct; train on a flat table')
+        parent = self._source(column[:end])
+        return exp.Dot(
+            this=exp.Paren(this=parent) if self.dialect == "postgres" else parent,
+            expression=exp.to_identifier(column[end + 1 :], quoted=True),
+        )
+
+    def exact(self, value: float) -> Sql:
+        """A number that values are compared with, so that its last place matters."""
+        if DIALECTS[self.dialect].loose_floats and math.isfinite(value) and value % 2**-10:
+            return exp.Literal.number(f"{value:.17e}")
+        return real(value)
 
     def _input(self, key: Any, make: Callable[[], Sql]) -> Sql:
         if key not in self._known:
@@ -122,12 +147,17 @@ class Writer:
     def effect(self, effects: Effects) -> Callable[[int], Sql]:
         """The term's effect on a given margin."""
         term = effects.term
-        try:
+        with self.refusing(term.name):
             if term.function not in _EFFECTS:
                 raise Inexact("no database has dlr's hash; train with cat() or cross() instead")
             return _EFFECTS[term.function](self, effects)
+
+    @contextmanager
+    def refusing(self, what: str) -> Iterator[None]:
+        try:
+            yield
         except Inexact as cause:
-            raise InputError(f"SQL for {self.dialect} can't express {term.name}: {cause}") from None
+            raise InputError(f"SQL for {self.dialect} can't express {what}: {cause}") from None
 
     def lookup(self, term: Term, known: dict[str, Sql], default: Sql) -> Sql:
         """The value for the row's level of a one-column term, from the first layer."""
@@ -137,7 +167,7 @@ class Writer:
         if type_ == "bool":
             return exp.Boolean(this=label == "true")
         if type_ in _FLOATING:
-            return real(float(np.float32(label) if type_ == "float" else label))
+            return self.exact(float(np.float32(label) if type_ == "float" else label))
         if "int" in type_ or type_.startswith("decimal"):
             if not re.fullmatch(r"-?\d+(\.\d+)?", label):
                 raise Inexact(f"its level {label} is not a number")
@@ -152,15 +182,15 @@ class Writer:
 def _bin(writer: Writer, term: Any, known: dict[str, Sql], default: Sql) -> Sql:
     x, values = (
         writer.number(term.column),
-        [known.get(label, default).copy() for label in term.names],
+        [(known.get(label) or default).copy() for label in term.names],
     )
     stored = np.float32 if writer.types[term.column] == "float" else float
     special = zip(term.special, values[term.intervals :], strict=False)
     below = zip(term.edges, values, strict=False)
     branches = [
         (is_null(x), values[-1]),
-        *((equal(x, real(float(stored(code)))), value) for code, value in special),
-        *((exp.LT(this=x.copy(), expression=real(edge)), value) for edge, value in below),
+        *((equal(x, writer.exact(float(stored(code)))), value) for code, value in special),
+        *((exp.LT(this=x.copy(), expression=writer.exact(edge)), value) for edge, value in below),
     ]
     return case(branches, values[term.intervals - 1])
 
@@ -202,7 +232,7 @@ def _calendar(writer: Writer, term: Any, known: dict[str, Sql], default: Sql) ->
         if term.names[ours] in known
     )
     chosen = case(branches, default.copy(), writer.template(term.function, x=local))
-    return case([(is_null(x), known.get(MISSING, default).copy())], chosen)
+    return case([(is_null(x), (known.get(MISSING) or default).copy())], chosen)
 
 
 def _coded(writer: Writer, term: Term, labels: Sequence[str]) -> Sql:
