@@ -33,12 +33,26 @@ class Scores:
         rankings = tuple(x + y for x, y in zip(self.rankings, other.rankings, strict=True))
         return Scores(self.rows + other.rows, sums, rankings)
 
+    def within(self, cells: int) -> Scores:
+        """As `score` would have given with this many cells."""
+        each = _cells_each(cells, len(self.rankings))
+        return Scores(self.rows, self.sums, tuple(r.within(each) for r in self.rankings))
+
+
+def _cells_each(cells: int, rankings: int) -> int:
+    return max(_LEAST_CELLS, min(cells, 16 * cells // rankings))
+
 
 @np.errstate(all="ignore")
 def score(
-    family: Family, margins: Floats, response: Response, chosen: Ints | None, cells: int = CELLS
+    family: Family,
+    margins: Floats,
+    response: Response,
+    chosen: Ints | None,
+    cells: int = CELLS,
+    mean: Floats | None = None,
 ) -> Scores:
-    """`chosen` is the class that each row is given, for a classifier."""
+    """`chosen` is the class that each row is given, for a classifier. `mean` saves work."""
     y, mass = response.y, or_ones(response.mass(), len(response.y))
     sums: dict[str, Any] = {"weight": mass.sum()}
     if isinstance(family, Multiclass) and chosen is not None:
@@ -47,11 +61,12 @@ def score(
         sums["log_loss"] = -logs[y, np.arange(len(y))] @ mass
         sums["squares"] = ((means - actual) ** 2).sum(axis=0) @ mass
         sums["confusion"] = np.bincount(y.astype(int) * count + chosen, mass, count**2)
-        cells = max(_LEAST_CELLS, min(cells, 16 * cells // count))
+        cells = _cells_each(cells, count)
         each = zip(logs, actual * mass, means * mass, strict=True)
         rankings = (Ranking.of(log, np.array([mass, a, m]), cells) for log, a, m in each)
         return Scores(len(y), sums, tuple(rankings))
-    mean, loss, actual = family.mean(margins), family.loss(margins, y)[0] @ mass, y * mass
+    mean = family.mean(margins) if mean is None else mean
+    loss, actual = family.loss(margins, y)[0] @ mass, y * mass
     sums |= {"deviance": 2 * loss, "actual": actual.sum(), "predicted": mean @ mass}
     if chosen is not None:
         saturated = 0.0  # with trials, the deviance leaves out the entropy of the observed share

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -34,19 +33,33 @@ class Ranking:
     @staticmethod
     def of(scores: Floats, sums: Floats, cells: int = CELLS) -> Ranking:
         keys = _ordered((scores + 0.0).view(np.int64))
-        return Ranking._gathered(keys, sums, 0, cells, "quicksort")
+        if len(keys) > cells:
+            # A plain sort is much faster than argsort, so each row's number rides in low bits
+            # that a full histogram drops anyway.
+            bits = len(keys).bit_length()
+            packed = keys >> bits << bits | np.arange(len(keys))
+            packed.sort()
+            coarse = packed >> bits
+            if np.count_nonzero(coarse[1:] != coarse[:-1]) >= cells:
+                return Ranking._gathered(coarse, packed & (2**bits - 1), sums, bits, cells)
+        order = np.argsort(keys)
+        return Ranking._gathered(keys[order], order, sums, 0, cells)
 
     def __add__(self, other: Ranking) -> Ranking:
         dropped = max(self.dropped, other.dropped)
         keys = np.concatenate([side.keys >> (dropped - side.dropped) for side in (self, other)])
-        return Ranking._gathered(
-            keys, np.hstack([self.sums, other.sums]), dropped, self.cells, "stable"
-        )
+        order, sums = np.argsort(keys, kind="stable"), np.hstack([self.sums, other.sums])
+        return Ranking._gathered(keys[order], order, sums, dropped, min(self.cells, other.cells))
+
+    def within(self, cells: int) -> Ranking:
+        if cells >= self.cells:
+            return self
+        order = np.arange(len(self.keys))
+        return Ranking._gathered(self.keys, order, self.sums, self.dropped, cells)
 
     @staticmethod
-    def _gathered(keys: Ints, sums: Floats, dropped: int, cells: int, sort: Any) -> Ranking:
-        order = np.argsort(keys, kind=sort)
-        keys = keys[order]
+    def _gathered(keys: Ints, order: Ints, sums: Floats, dropped: int, cells: int) -> Ranking:
+        """`keys` are sorted, and `order` gives the place of each in `sums`."""
         changes = (keys[1:] ^ keys[:-1]).view(np.uint64)
         more = 0
         if len(changes) >= cells:  # the bits below the `cells`-th largest change must go

@@ -20,6 +20,7 @@ from dlr.features.categories import Cat
 from dlr.features.target import Target
 from dlr.glm import metrics
 from dlr.glm.metrics import Scores
+from dlr.glm.ranking import CELLS
 from dlr.model import scoring
 from dlr.model.fitted import Fitted
 from dlr.model.scoring import Scored
@@ -30,7 +31,7 @@ from dlr.workflows.predict import itself, scoring_scan, threshold_for
 from dlr.workflows.survey import require_rows
 
 MAX_SEGMENTS = 1000
-_SEGMENT_CELLS = 2**14
+_ALL_CELLS = 2**24  # of all segments' histograms together, which bounds their memory
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,15 @@ class Judgement:
         _limit(len(segments))
         return Judgement(
             self.scores + other.scores,
-            segments,
+            {name: each.within(_cells(len(segments))) for name, each in segments.items()},
             self.skipped + other.skipped,
             self.unseen + other.unseen,
             self.levels + other.levels if self.levels and other.levels else None,
         )
+
+
+def _cells(segments: int) -> int:
+    return min(CELLS, _ALL_CELLS >> (segments - 1).bit_length())
 
 
 def _limit(segments: int) -> None:
@@ -74,18 +79,20 @@ class Judge:
         scored, family = Scored.of(self.model, usable, response), self.model.family
         classifies = self.target.family in ("binomial", "multinomial")
         chosen = scored.classes(self.threshold) if classifies else None
+        members = self._segments(usable)
         segments = {
             name: metrics.score(
                 family,
                 scored.margins[:, rows],
                 response.take(rows),
                 None if chosen is None else chosen[rows],
-                _SEGMENT_CELLS,
+                _cells(len(members)),
+                scored.means[rows],
             )
-            for name, rows in self._segments(usable).items()
+            for name, rows in members.items()
         }
         return Judgement(
-            metrics.score(family, scored.margins, response, chosen),
+            metrics.score(family, scored.margins, response, chosen, mean=scored.means),
             segments,
             batch.table.num_rows - usable.table.num_rows,
             scored.unseen(),
@@ -135,7 +142,9 @@ def judged(
         source = runner.open(data, where.parse(settings.where))
         progress.current().phase("Evaluating")
         judgement = judge(runner, source, model, threshold, by, with_levels)
-    result = {"label": _label(model, source, settings)} | figures(model, judgement, threshold)
+    result: dict[str, Any] = {"label": _label(model, source, settings)} | figures(
+        model, judgement, threshold
+    )
     if by is not None:
         names = pa.array(judgement.segments)
         ordered = names.take(Cat(holds=kind(source.type_of(by))).order(names)).to_pylist()
@@ -154,7 +163,8 @@ def _label(model: Fitted, source: Source, settings: Settings) -> str | None:
         source.digest == model.facts.fingerprint.get("sha256")
         and settings.where == model.settings["where"]
     )
-    return "training" if same and model.facts.metrics.get("label") == "training" else None
+    all_fitted = model.facts.metrics.get("label") == "training" or model.settings.get("valid")
+    return "training" if same and all_fitted else None
 
 
 def figures(model: Fitted, judgement: Judgement, threshold: float) -> dict[str, Any]:

@@ -25,7 +25,9 @@ class Levels:
     steps: dict[int, Floats]  # by term
 
     def __add__(self, other: Levels) -> Levels:
-        steps = {term: sums + other.steps[term] for term, sums in self.steps.items()}
+        steps: dict[int, Floats] = {
+            term: sums + other.steps[term] for term, sums in self.steps.items()
+        }
         return Levels(self.rows + other.rows, self.slots + other.slots, steps)
 
 
