@@ -15,6 +15,7 @@ from dlr.syntax import shortened
 _LEFT, _RIGHT, _TOP = 54, 14, 10
 _POINTS = 200  # of a curve: finer than the eye, and small in the file
 _LABELS = 40
+_FLAT, _NOISE = 1e-5, 1e-12  # relative and absolute: a narrower span would magnify rounding
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,10 @@ class Axis:
     def ticks(self, most: int = 5) -> list[tuple[float, str]]:
         rough = (self.high - self.low) / most
         power = 10.0 ** math.floor(math.log10(rough))
-        step = next(m * power for m in (1, 2, 5, 10) if m * power >= rough * (1 - 1e-9))
-        values = np.arange(math.ceil(self.low / step - 1e-9), self.high / step + 1e-9) * step
+        for step in power * np.array([10, 5, 2, 1, 0.5]):
+            values = np.arange(math.ceil(self.low / step - 1e-9), self.high / step + 1e-9) * step
+            if len(values) > most / 2:  # one tick alone gives no scale
+                break
         return [(float(self(value)), _short(value)) for value in values]
 
 
@@ -47,7 +50,10 @@ def span_of(*arrays: Any, pad: float = 0.05) -> tuple[float, float]:
     values = np.concatenate([np.ravel(array) for array in arrays])
     values = values[np.isfinite(values)]
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
-    margin = pad * (high - low) or 0.05 * abs(high) or 0.05
+    if high - low <= _FLAT * abs(high) or high - low < _NOISE:
+        margin = 0.05 * abs(high) if abs(high) > _NOISE else 0.05
+        return low - margin, high + margin
+    margin = pad * (high - low)
     return low - margin * (low != 0), high + margin
 
 

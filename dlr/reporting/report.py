@@ -43,6 +43,8 @@ def report(model: Fitted, data: Any, settings: Settings) -> str:
         "p": text.p_value,
         "short": shortened,
         "count": text.count,
+        "counted": text.counted,
+        "share": lambda value: "–" if value is None else f"{value:.4f}",
     }
     return templates.get_template("report.html").render(
         title=text.title(model),
@@ -55,7 +57,7 @@ def report(model: Fitted, data: Any, settings: Settings) -> str:
         classes=list(result.get("classes", {}).items())[:_LISTED_CLASSES],
         terms=[facts.terms[term] for term in ranked[:_LISTED_TERMS]],
         charted=[
-            (facts.terms[t], *term_charts(model, t, judgement.levels))
+            (facts.terms[t], *term_charts(model, t, judgement.levels), _unseen(model, t))
             for t in ranked[:_CHARTED_TERMS]
         ],
         convergence=_convergence(model),
@@ -64,6 +66,14 @@ def report(model: Fitted, data: Any, settings: Settings) -> str:
         },
         release=dlr.__version__,
     )
+
+
+def _unseen(model: Fitted, term: int) -> str:
+    """The effects of a level that training never saw."""
+    if not model.columns.terms[term].pools:
+        return ""
+    effects = model.effects[:MOST_CLASSES, model.columns.unseen(term)]
+    return ", ".join(f"{round(effect, 4) + 0.0:g}" for effect in effects)
 
 
 def _curves(model: Fitted, rankings: tuple[Ranking, ...], result: dict[str, Any]) -> list[Chart]:
@@ -80,7 +90,8 @@ def _curves(model: Fitted, rankings: tuple[Ranking, ...], result: dict[str, Any]
         recall = Chart("Precision and recall", "recall", "precision", _UNIT, _UNIT)
         for style, name, ranking in sided:
             roc.line(*ranking.roc(), style, name)
-            recall.line(*ranking.precision_recall()[::-1], style)
+            precise, caught = ranking.precision_recall()
+            recall.line(np.append(0, caught), np.append(precise[0], precise), style)
         charts += [roc, recall]
     slices = [ranking.slices(20) for _, _, ranking in each]
     both = span_of(*(sums[1:] / sums[0] for sums in slices))

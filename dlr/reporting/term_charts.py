@@ -98,7 +98,7 @@ def term_charts(model: Fitted, term: int, levels: Levels) -> tuple[list[Chart], 
 def _errors(model: Fitted, columns: Ints, curvature: Floats) -> Floats:
     """Without stored standard errors: each level's own curvature, as if the rest were known."""
     if model.se is not None:
-        return model.se[0, columns]
+        return np.where(model.coef[0, columns] == 0, 0.0, model.se[0, columns])  # a reference
     with np.errstate(divide="ignore"):
         return np.sqrt((model.facts.dispersion or 1) / curvature)
 
@@ -114,6 +114,8 @@ def _levels(model: Fitted, term: int, levels: Levels) -> Shown:
         )
     else:
         chosen, ordered = commonest(model.counts[span], _MOST_LEVELS), 0
+        if (filled := model.counts[span][chosen] > 0).any():  # a hash can have empty buckets
+            chosen = chosen[filled]
         if definition.function == "cat" and getattr(definition, "holds", "") == "text":
             chosen = chosen[np.argsort(model.effects[0, span][chosen], kind="stable")]
     labels = model.columns.vocabularies[term].labels.take(chosen).to_pylist()

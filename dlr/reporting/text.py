@@ -57,6 +57,10 @@ def number(value: Any, digits: int = 4) -> str:
     return f"{value:.{digits}f}" if 0.01 <= abs(value) < 1e4 or not value else f"{value:.{digits}g}"
 
 
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
 def p_value(p: float | None) -> str:
     return "" if p is None else "<2e-16" if p < 2e-16 else f"{p:.3g}"
 
@@ -78,7 +82,8 @@ def _heading(model: Fitted) -> str:
     ending = "Converged" if facts.converged else f"NOT CONVERGED ({facts.outcome})"
     return (
         f"Model of {printable(title(model))}\n"
-        f"{facts.rows:,} rows, {len(facts.terms):,} terms, {facts.columns:,} columns\n"
+        f"{facts.rows:,} rows, {counted(len(facts.terms), 'term')}, "
+        f"{counted(facts.columns, 'column')}\n"
         f"{ending} after {facts.passes:,} passes of {facts.solver}; objective {facts.objective:.6g}"
     )
 
