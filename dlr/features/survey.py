@@ -74,7 +74,7 @@ def survey(target: Target, columns: dict[str, bool], every: int, seed: int, batc
         else:  # an error must be able to name the row's file
             sample = numbers(batch, name)[chosen]
         samples[name] = [sample]
-        flat = not _extremes(sample) or np.nanmin(sample) == np.nanmax(sample)
+        flat = len(set(_extremes(sample[:64]))) < 2 and len(set(_extremes(sample))) < 2
         ends[name] = _extremes(numbers(batch, name)) if exact or flat else []
     return Survey(rows, classes, samples, [] if weights is None else [weights[chosen]], ends)
 

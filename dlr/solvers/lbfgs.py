@@ -17,6 +17,7 @@ _PATIENCE = 8  # steps between fresh sketches, while rare columns lag
 # Curvature changes with the margins. After steps that gained more than this share of the
 # objective in all, the sketch is drawn again.
 STALE = 5e-3
+_DEAR = 300  # columns, past which a sketch costs as much as a pass, and so is kept longer
 FAR = 3e-2  # a step that gains this share crosses too much curvature to be worth remembering
 _LAGGING = 1e-5  # long steps at a gap below this come from rare columns that are still far off
 
@@ -28,14 +29,14 @@ def lbfgs(objective: Objective, start: Floats, stop: Stopping, seed: int = 0) ->
     point = objective.at(objective.settled(start), diagonal)
     fresh, far, gained = True, not objective.shaped(start)[:, 1:].any(), 0.0
     sketch: Sketch | Coupling
-    coupled = False
+    coupled, dear = False, split.width > _DEAR
     while True:
         if fresh and watchful and (away := stop.runaways(objective, point)).any():
             return Fit(point.coef, Outcome.SEPARATED, away)
         if fresh and coupled:
             sketch = Coupling(objective, point, split)
         elif fresh:
-            sketch = Sketch(objective, point, split, seed, rough=far)
+            sketch = Sketch(objective, point, split, seed, rough=far and dear)
         step = -memory.solve(sketch.solve, point.gradient)
         slope = float(point.gradient @ step)
         if slope >= 0 and memory.pairs:
@@ -51,7 +52,7 @@ def lbfgs(objective: Objective, start: Floats, stop: Stopping, seed: int = 0) ->
         doubted = bool(outcome) or (lagging and (due or (watchful and not coupled)))
         slow = len(stop.history) == _SLOW and stop.history[-1][2] > 100 * stop.tol
         slow = slow and is_affordable(objective, split)
-        stale = (0 if fresh else gained) - slope / 2 > STALE * point.value
+        stale = (0 if fresh else gained) - slope / 2 > (4 if dear else 1) * STALE * point.value
         coupled, refresh = coupled or slow, doubted or (watchful and due) or stale or slow
         following = line_search(objective, point, step, slope, stop, refresh and diagonal)
         if following is None and not fresh and not stop.is_spent(objective):
