@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from dlr.data import where
+from dlr.data.schema import kind
 from dlr.data.source import Source
 from dlr.engine.runner import Runner
 from dlr.errors import InputError
+from dlr.features.categories import SCALARS
 from dlr.features.holdout import Drawn
 from dlr.glm import metrics, thresholds
 from dlr.model import scoring
@@ -27,6 +29,8 @@ def split(runner: Runner, source: Source, settings: Settings) -> tuple[Source, S
         if chosen is None and {f.location for f in held.files} & {f.location for f in source.files}:
             raise InputError("--valid names files that are also in the training data")
     else:
+        if (by := settings.holdout_by) and (found := kind(source.type_of(by))) not in SCALARS:
+            raise InputError(f'--holdout-by needs plain values, but column "{by}" is {found}')
         if settings.holdout or settings.holdout_by:
             chosen = Drawn(settings.holdout or _USUAL_SHARE, settings.seed, settings.holdout_by)
         if chosen is None:

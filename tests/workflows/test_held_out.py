@@ -64,6 +64,11 @@ def test_groups_are_held_out_whole(table):
     assert set(fitted_rows(table, holdout_by="group").reshape(-1, 30).mean(axis=1)) == {0, 1}
 
 
+def test_lists_are_refused_as_groups(table_t):
+    with pytest.raises(dlr.InputError, match='"tags" is a list'):
+        dlr.train(table_t.append_column("tags", pa.array([[1]] * 8)), "y", holdout_by="tags")
+
+
 def test_held_out_rows_are_never_sampled(table):
     model = dlr.train(table, "y", valid_where="row >= 2000", sample_negatives=0.2, **TERMS)
     assert model.info["metrics"]["rows"] == model.info["metrics"]["weight"] == 1000
