@@ -40,8 +40,10 @@ class Cached:
         _require_private(self.folder)
         _tidy(self.folder, self.keep)
         paths = [Path(self.folder, f"{key}-{part}.block") for part in range(count)]
-        if all(_read(path) is not None for path in paths):
-            yield from filter(None, map(_read, paths))
+        found = [encoded for encoded in map(_read, paths) if encoded is not None]
+        if len(found) == count:
+            while found:  # a map that is still held counts as resident memory
+                yield found.pop(0)
             return
         for path, encoded in zip(paths, self.encode(fragment), strict=True):
             _write(path, encoded)

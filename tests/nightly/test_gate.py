@@ -171,3 +171,19 @@ def test_other_families_promote_good_days_and_refuse_a_shifted_target(site, fami
         site.night(day)
     assert "of the target y" in site.night(10, "refused")["reasons"][0]
     assert dlr.history(site.job)["runs"][0]["holdout_loss"] > 0
+
+
+def test_new_units_get_new_edges_once_the_old_days_are_skipped(site):
+    site.night(5)
+    for day in range(6, 11):
+        site.spoil(day)
+    site.night(6, force=True)
+    old = [str(site.date(day)) for day in range(1, 6)]
+    site.configure(features=["bin(x, 4)", "g"], window={"skip_dates": old})
+    assert site.fitted(7, fresh=True, force=True) == [6]
+    assert site.fitted(8) == [6, 7]
+
+
+def test_forcing_a_fit_that_did_not_converge_is_status_3(site, command):
+    site.configure(max_passes=1)
+    command("retrain", site.job, "--date", site.date(5), "--force", status=3)

@@ -4,7 +4,14 @@ import pytest
 
 from dlr.nightly.job import read_job
 
-JOB = 'data = "data"\ntarget = "y"\n[window]\ncolumn = "date"\ndays = 4\n[registry]\npath = "models"\n'
+JOB = """data = "data"
+target = "y"
+[window]
+column = "date"
+days = 4
+[registry]
+path = "models"
+"""
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 import pyarrow as pa
 import pytest
+from pyarrow import csv
 
 import dlr
 
@@ -206,3 +207,34 @@ def test_star_leaves_out_a_column_that_only_tells_the_days_apart(bare):
     bare.configure(window={"days": 14}, features=["*", "day"])
     bare.night(16, force=True)
     assert any(name.startswith("day=") for name in bare.coefficients())
+
+
+def test_files_may_repeat_their_partition_key_as_a_timestamp(site):
+    site.configure(features=TERMS)
+    for day in range(1, 11):
+        site.put(day, site.rows(day) | {"date": stamps(site.date(day), None)})
+    site.night(6)
+    assert site.coefficients() == plain_fit(site, [2, 3, 4, 5])
+
+
+def test_a_day_may_have_partitions_of_its_own(bare, write):
+    bare.configure(features=TERMS, cache_dir="cache")
+    for day in range(1, 7):
+        table = pa.table(bare.rows(day))
+        for hour in range(3):
+            name = f"data/date={bare.date(day):%Y%m%d}/hour={hour}/0.parquet"
+            write(name, table.slice(500 * hour, 500))
+    bare.night(5)
+    bare.night(6)
+    assert bare.coefficients() == plain_fit(bare, [2, 3, 4, 5])
+
+
+def test_daily_csv_files_are_read_and_a_repeat_changes_nothing(bare):
+    bare.configure(features=TERMS, cache_dir="cache")
+    for day in range(1, 7):
+        bare.path(day).parent.mkdir(parents=True)
+        csv.write_csv(pa.table(bare.rows(day)), bare.path(day).with_suffix(".csv"))
+    bare.night(5)
+    bare.night(6)
+    bare.night(6, "unchanged")
+    assert bare.coefficients() == plain_fit(bare, [2, 3, 4, 5])
