@@ -75,6 +75,28 @@ def dense_scatter(
 
 
 @kernel
+def moments(dense: Floats, weights: Floats, out: Floats) -> None:
+    """Each column's weight, mean and squared deviations, over the values that are not NaN."""
+    for j in range(len(dense)):
+        column, mean = dense[j], 0.0
+        for x in column:
+            if x == x:
+                mean = np.float64(x)  # one of its own, so that a constant's mean is exact
+                break
+        for _ in range(2):  # again about the mean, if the first value was far from it
+            weight, total, squares = 0.0, 0.0, 0.0
+            for i in range(len(column)):
+                x = column[i] - mean
+                w, x = (weights[i], x) if x == x else (0.0, 0.0)
+                weight, total, squares = weight + w, total + w * x, squares + w * x * x
+            shift = total / weight if weight > 0 else 0.0
+            mean, squares = mean + shift, squares - shift * total
+            if not shift * total > 100 * squares:
+                break
+        out[0, j], out[1, j], out[2, j] = weight, mean, squares
+
+
+@kernel
 def pick(columns: Ints, values: Floats, out: Floats) -> None:
     """out = values[columns], with 0 for a column past the last."""
     for i in range(len(columns)):

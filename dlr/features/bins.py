@@ -16,7 +16,7 @@ import pyarrow as pa
 from dlr.arrays import Floats, Ints
 from dlr.blocks.block import code_type
 from dlr.data.fragments import Batch
-from dlr.errors import InputError
+from dlr.errors import InputError, counted
 from dlr.features import edges as choose
 from dlr.features import kernels
 from dlr.features.numbers import Num, row_number
@@ -151,4 +151,7 @@ class Bin(Term):
         return np.argsort(Labels(self._keys).find(labels))
 
     def treatment(self, levels: int) -> str:
-        return f"{levels:,} bins" + {None: "", "up": ", rising", "down": ", falling"}[self.monotone]
+        return (
+            counted(levels, "bin")
+            + {None: "", "up": ", rising", "down": ", falling"}[self.monotone]
+        )

@@ -17,7 +17,7 @@ from dlr.arrays import Ints
 from dlr.data.fragments import Batch
 from dlr.data.schema import kind, plain
 from dlr.data.spelling import present
-from dlr.errors import InputError
+from dlr.errors import InputError, counted
 from dlr.features.term import Coded, Items, Piece, Row, Term
 from dlr.features.values import MISSING, RARE, label, levels, numbers, whole
 from dlr.settings import Kind, Settings
@@ -152,4 +152,4 @@ class Bag(Term):
         return [(name, 1.0) for name in dict.fromkeys(map(label, items)) if name != MISSING]
 
     def treatment(self, levels: int) -> str:
-        return f"{levels:,} items"
+        return counted(levels, "item")

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from dlr.arrays import Ints
 from dlr.blocks.block import code_type
 from dlr.data.fragments import Batch
-from dlr.errors import InputError
+from dlr.errors import InputError, counted
 from dlr.features.term import Coded, Piece, Row, Term
 from dlr.features.values import quote, quoted
 from dlr.features.vocabulary import Numbered, Vocabulary, hashes
@@ -79,7 +79,7 @@ class Cross(Term):
         return np.lexsort(ranks[::-1])
 
     def treatment(self, levels: int) -> str:
-        return f"{levels:,} cells"
+        return counted(levels, "cell")
 
 
 def _delimited(labels: pa.Array) -> pa.Array:

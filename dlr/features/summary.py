@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlr.arrays import Floats
+from dlr.blocks import kernels
 from dlr.blocks.block import Block, Dense
 from dlr.blocks.rows import or_ones, product
 from dlr.errors import InputError, size_text
@@ -36,16 +37,9 @@ class Moments:
     @staticmethod
     def of(values: Floats, weights: Floats) -> Moments:
         """Of each row of `values`, over its entries that are not NaN."""
-        block, origin = Block(len(weights), (Dense(values),)), np.zeros(1 + len(values))
-        weight = np.full(len(values), weights.sum())
-        for j, column in enumerate(values if len(weights) else ()):
-            if np.isnan(column.max()):
-                present = ~np.isnan(column)
-                weight[j], column = weights[present].sum(), column[present]
-            origin[1 + j] = column[0] if len(column) else 0  # so that a constant's mean is exact
-        sums = block.column_sums(origin, weights[None])[0, 1:]
-        origin[1:] += np.divide(sums, weight, out=np.zeros_like(sums), where=weight > 0)
-        return Moments(weight, origin[1:], block.column_sums(origin, weights[None], True)[0, 1:])
+        found = np.zeros((3, len(values)))
+        kernels.moments(values, weights, found)
+        return Moments(*found)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import scipy
 from dlr.arrays import Floats, Ints
 from dlr.data.fragments import Batch
 from dlr.data.schema import kind
-from dlr.errors import InputError
+from dlr.errors import InputError, counted
 from dlr.features.values import MISSING, number_text
 from dlr.features.vocabulary import Labels, Vocabulary
 from dlr.settings import STRENGTH, Kind, Settings
@@ -144,7 +144,7 @@ class Term:
         return Labels(labels)
 
     def treatment(self, levels: int) -> str:
-        return f"{levels:,} levels"
+        return counted(levels, "level")
 
     def text(self) -> str:
         """The term as a user would write it."""

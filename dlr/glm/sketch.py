@@ -22,6 +22,7 @@ from dlr.glm.sums import Sample
 ALL_HEAVY = 2200  # columns; up to here a factor takes less time than a pass
 HEAVY = 1200  # of a wider model, whose passes are set by its light columns
 _ROWS_PER_COLUMN = 200  # puts the sample's eigenvalues within about 15%
+_SPARSEST = 48  # one row in this many costs little beside a pass, and on many rows saves one
 _ROUGH = 2  # times fewer rows, while the optimum is too far for precision to pay
 _LEAST_ROWS = 100_000
 _FEW_HITS = 8  # a column with fewer sampled rows may coincide with another by chance
@@ -88,7 +89,7 @@ def _sample_rows(width: int) -> int:
 
 
 def sampling(objective: Objective, width: int, seed: int) -> Sample:
-    return Sample(max(1, objective.rows // _sample_rows(width)), 0, seed)
+    return Sample(max(1, min(objective.rows // _sample_rows(width), _SPARSEST)), 0, seed)
 
 
 class Sketch:

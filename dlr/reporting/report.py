@@ -8,6 +8,7 @@ import jinja2
 import numpy as np
 
 import dlr
+from dlr.errors import counted
 from dlr.glm import metrics
 from dlr.glm.ranking import Ranking
 from dlr.model.fitted import Fitted
@@ -43,7 +44,7 @@ def report(model: Fitted, data: Any, settings: Settings) -> str:
         "p": text.p_value,
         "short": shortened,
         "count": text.count,
-        "counted": text.counted,
+        "counted": counted,
         "share": lambda value: "–" if value is None else f"{value:.4f}",
     }
     return templates.get_template("report.html").render(

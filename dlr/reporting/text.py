@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from dlr.errors import counted
 from dlr.features.tally import commonest
 from dlr.model.fitted import Fitted
 
@@ -57,10 +59,6 @@ def number(value: Any, digits: int = 4) -> str:
     return f"{value:.{digits}f}" if 0.01 <= abs(value) < 1e4 or not value else f"{value:.{digits}g}"
 
 
-def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
 def p_value(p: float | None) -> str:
     return "" if p is None else "<2e-16" if p < 2e-16 else f"{p:.3g}"
 
@@ -107,8 +105,20 @@ def _stored_metrics(model: Fitted) -> str:
     return metrics_summary(model.facts.metrics) if model.facts.metrics else ""
 
 
+def _tuned(model: Fitted) -> str:
+    """As TOML, whose literal strings need no escapes unless a term holds an apostrophe."""
+    if not model.facts.tuned:
+        return ""
+    terms = model.facts.tuned["features"]
+    lines = (f"'{t}'" if "'" not in t and t.isprintable() else json.dumps(t) for t in terms)
+    listing = "".join(f"    {line},\n" for line in lines)
+    return f"For the same model without tuning, as in a job file:\nfeatures = [\n{listing}]"
+
+
 def training_summary(model: Fitted) -> str:
-    return "\n\n".join(filter(None, [_heading(model), _terms(model), _stored_metrics(model)]))
+    return "\n\n".join(
+        filter(None, [_heading(model), _terms(model), _stored_metrics(model), _tuned(model)])
+    )
 
 
 def model_summary(model: Fitted, most: int | None = 200) -> str:
@@ -129,6 +139,7 @@ def model_summary(model: Fitted, most: int | None = 200) -> str:
         _terms(model),
         "\n".join(lines),
         _stored_metrics(model),
+        _tuned(model),
     ]
     return "\n\n".join(filter(None, parts))
 

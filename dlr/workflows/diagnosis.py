@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from dlr.arrays import Floats, Mask
-from dlr.errors import listed
+from dlr.errors import counted, listed
 from dlr.features.target import Target
 from dlr.glm.objective import Objective
 from dlr.glm.sums import probe_sums
@@ -45,7 +45,7 @@ def column_names(prepared: Prepared, which: Mask) -> list[str]:
 
 def skipped_note(target: Target, rows: int) -> str:
     others = "".join(f', or 0 in "{name}"' for name in (target.weight, target.trials) if name)
-    return f'skipped {rows:,} row{"s" * (rows > 1)} with no value of "{target.column}"{others}'
+    return f'skipped {counted(rows, "row")} with no value of "{target.column}"{others}'
 
 
 def data_notes(prepared: Prepared) -> list[str]:

@@ -165,7 +165,7 @@ def _identity(term: Term) -> str:
 def _members(width: int, view: tuple[slice, Ints, Any], common: Any) -> scipy.sparse.csc_array:
     """Which of a term's columns lie in each level of `common`."""
     span, levels, own = view
-    levels = np.where(levels < 0, -1, common.find(own.labels)[levels])
+    levels = np.append(common.find(own.labels), -1)[levels]
     inside = np.flatnonzero(levels >= 0)
     return scipy.sparse.csc_array(
         (np.ones(len(inside)), (span.start + inside, levels[inside])), (width, len(common))
