@@ -92,10 +92,11 @@ def run(folder: Path, moments: int, seed: int) -> bool:
         dlr.retrain(job, date)
     steps, seconds = _attempt(job, next(dates), None, 0)
     chance, left = random.Random(seed), Counter[str]()
+    order = itertools.cycle(chance.sample(range(steps), steps))  # so that no step is missed
     while left.total() < moments:
         before, date = current.read_bytes(), next(dates)
         timed = left.total() % 2
-        moment = (None, chance.uniform(0, seconds)) if timed else (chance.randrange(steps), 0)
+        moment = (None, chance.uniform(0, seconds)) if timed else (next(order), 0)
         if _attempt(job, date, *moment):
             continue  # it ended first
         after = current.read_bytes()
@@ -107,6 +108,7 @@ def run(folder: Path, moments: int, seed: int) -> bool:
         assert current.read_bytes() == served and after in (before, served)
         left["old" if after == before else "new"] += 1
     print(
+        f"Writing has {steps} steps. "
         f"{moments} kills left the old model {left['old']} times and the new one {left['new']} "
         "times, always whole; each next run succeeded"
     )
