@@ -1,1 +1,1 @@
-"""The benchmark: dlr beside its peers, from Parquet on disk to a fitted model."""
+"""The benchmark: dlr beside its peers, for each job, interface and kind of input."""

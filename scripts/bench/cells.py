@@ -1,64 +1,73 @@
-"""The table of what is timed. A new cell is one more line in `CELLS`.
-
-Each peer has its best solver and the loosest tolerance that ends within about 1e-4 of the optimum,
-relative to it, on the full-size data. Tune them again when a peer's release or a data set changes.
-Not tuned, as no run of them has ended near it: glum and scikit-learn on `wide`, Snap ML on `dense`.
-Not tuned at full size: both peers of `l1`, and scikit-learn on `poisson`.
-"""
+"""The table of what is timed. A new cell is one more line in `CELLS`."""
 
 from dataclasses import dataclass
 
-from bench.datasets import DENSE, SEVEN_CLASSES, TALL, TALL_COUNTS, WIDE, Dataset
-from bench.peers import Peer
+from bench import datasets as data
+from bench import rivals
+from bench.datasets import MILLION, Dataset
 from bench.problem import Problem
+from bench.real import ADULT, FLIGHTS, RealTable
+from bench.rivals import call
+from bench.sides import Side, Train, Use
 
 LOGISTIC = Problem()
+UNBINNED = Problem(binned=False)
+COMMAND = Train()
+TUNE = Train(("--tune",))
+# Five pairs of text columns and five of a text column with a binned number.
+PAIRS = (*(f"c{i}, c{i + 5}" for i in range(5)), *(f"c{i}, bin(x{i}, 8)" for i in range(5)))
+TEN_CROSSES = Train(("--feature=*", *(f"--feature=cross({pair})" for pair in PAIRS)))
 
 
 @dataclass(frozen=True)
 class Cell:
     name: str
-    dataset: Dataset
-    peers: tuple[Peer, ...]  # the fastest known comes first, and by default it alone runs
-    binned: bool = True  # for both sides: numbers get quantile bins, or are used as they are
-    options: tuple[str, ...] = ()  # more arguments for `dlr train`
+    dataset: Dataset | RealTable
+    peers: tuple[Side, ...]  # by default only the first runs
+    dlr: Side = COMMAND
     problem: Problem = LOGISTIC
+    peer_dataset: Dataset | None = None  # where the input is what the cell varies
 
-
-TALL_PEERS = (
-    Peer("glum", {"solver": "lbfgs", "gradient_tol": 1e-3, "dtype": "float32"}),
-    Peer("scikit-learn", {"solver": "lbfgs", "tol": 2e-4, "dtype": "float32"}),
-    Peer("snapml", {"tol": 1e-3}),
-)
-WIDE_PEERS = (
-    Peer("snapml", {"tol": 3e-3}),
-    Peer("glum", {"solver": "lbfgs", "gradient_tol": 1e-6, "max_iter": 10_000}),
-    Peer("scikit-learn", {"solver": "lbfgs", "tol": 1e-6, "dtype": "float32"}),
-)
-DENSE_PEERS = (
-    Peer("glum", {"solver": "irls-ls", "gradient_tol": 1e-2, "dtype": "float32"}),
-    Peer("scikit-learn", {"solver": "newton-cholesky", "tol": 1e-1}),
-    Peer("snapml", {"tol": 1e-3}),
-)
-POISSON_PEERS = (
-    Peer("glum", {"solver": "lbfgs", "gradient_tol": 1e-3, "dtype": "float32"}),
-    Peer("scikit-learn", {"solver": "lbfgs", "tol": 1e-4, "dtype": "float32"}),
-)
-# These two need a Hessian, and in single precision glum's is too coarse: its L1 fit fails.
-ERRORS_PEERS = (Peer("glum", {"solver": "lbfgs", "gradient_tol": 1e-3}),)
-L1_PEERS = (
-    Peer("glum", {"solver": "irls-cd", "gradient_tol": 1e-2}),
-    Peer("snapml", {"tol": 1e-3}),
-)
-# glum has no softmax.
-SOFTMAX_PEERS = (Peer("scikit-learn", {"solver": "newton-cg", "tol": 3e-4, "dtype": "float32"}),)
 
 CELLS = (
-    Cell("tall", TALL, TALL_PEERS),
-    Cell("wide", WIDE, WIDE_PEERS),
-    Cell("dense", DENSE, DENSE_PEERS, binned=False),
-    Cell("poisson", TALL_COUNTS, POISSON_PEERS, problem=Problem("poisson")),
-    Cell("l1", TALL, L1_PEERS, problem=Problem(l2=0, l1=100)),
-    Cell("errors", TALL, ERRORS_PEERS, problem=Problem(errors=True)),
-    Cell("softmax", SEVEN_CLASSES, SOFTMAX_PEERS, problem=Problem("multinomial")),
+    # The three shapes.
+    Cell("tall", data.TALL, rivals.TALL),
+    Cell("wide", data.WIDE, rivals.WIDE),
+    Cell("dense", data.DENSE, rivals.DENSE, problem=UNBINNED),
+    # Families, penalties and terms.
+    Cell("poisson", data.TALL_COUNTS, rivals.POISSON, problem=Problem("poisson")),
+    Cell("gaussian", data.MEASUREMENTS, rivals.REGRESSION, problem=Problem("gaussian")),
+    Cell("gamma", data.AMOUNTS, rivals.REGRESSION, problem=Problem("gamma", link="log")),
+    Cell("softmax", data.SEVEN_CLASSES, rivals.SOFTMAX, problem=Problem("multinomial")),
+    Cell("l1", data.TALL, rivals.L1, problem=Problem(l2=0, l1=100)),
+    Cell("errors", data.TALL, rivals.ERRORS, problem=Problem(errors=True)),
+    Cell("hash", data.WITH_IDENTIFIER, rivals.WIDE, problem=Problem(hashed="c10")),
+    Cell("crosses", MILLION, rivals.PLAIN_FIT, TEN_CROSSES),
+    # Solvers.
+    Cell("newton", MILLION, rivals.BINNED, Train(("--solver", "newton"))),
+    Cell("sgd", MILLION, rivals.BINNED, Train(("--solver", "sgd"))),
+    Cell("gd", data.TEN_THOUSAND_ROWS, rivals.SMALL, Train(("--solver", "gd"))),
+    # Other jobs.
+    Cell("predict", MILLION, rivals.READING, Use("predict {model} {data} -o {out}.parquet")),
+    Cell("evaluate", MILLION, rivals.READING, Use("evaluate {model} {data} --json")),
+    Cell("report", MILLION, rivals.READING, Use("report {model} {data} -o {out}.html")),
+    Cell("export", MILLION, rivals.READING, Use("export {model} --to sql -o {out}.sql")),
+    Cell("tune", MILLION, rivals.PLAIN_FIT, TUNE),
+    Cell("tune-adult", ADULT, rivals.BOOSTING, TUNE),
+    # Other interfaces.
+    Cell("python-paths", MILLION, rivals.BINNED, call("dlr")),
+    Cell("python-frame", MILLION, rivals.ON_FRAME, call("dlr", "frame")),
+    Cell("estimator", data.DENSE_MILLION, rivals.ON_MATRIX, call("dlr-class", "matrix"), UNBINNED),
+    Cell("workers", MILLION, rivals.BINNED, Train(("--workers", "2"))),
+    # Other inputs.
+    Cell("new-seed", data.NEW_SEED, rivals.BINNED),
+    Cell("1000-rows", data.THOUSAND_ROWS, rivals.SMALL),
+    Cell("flights", FLIGHTS, rivals.RARE),
+    Cell("adult", ADULT, rivals.SMALL),
+    Cell("500-columns", data.MANY_COLUMNS, rivals.BINNED),
+    Cell("long-strings", data.LONG_STRINGS, rivals.BINNED),
+    Cell("rare-positives", data.RARE_POSITIVES, rivals.RARE),
+    Cell("sorted", data.SORTED, rivals.BINNED),
+    Cell("tiny-files", data.TINY_FILES, rivals.BINNED),
+    Cell("1000-files", data.THOUSAND_FILES, rivals.EIGHT_FILES, peer_dataset=MILLION),
 )

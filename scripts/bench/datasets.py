@@ -1,9 +1,12 @@
 """What the synthetic data sets look like. `generate` turns these descriptions into files."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 TARGET = "y"
+FEWEST_ROWS = 1_000  # scaling stops here, so that every class still occurs
+MOST_ROWS_PER_FILE = 500_000  # a file is drawn in memory
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,15 @@ class Dataset:
     margins: int = 1  # of the true model: one for each class, where there are several
     intercept: float = -2.0  # of the true margin; lower it for rarer positives
     sorted_by_target: bool = False  # across all the files
-    rows_per_file: int = 500_000
+    text_length: int = 8  # characters in each level
+    rows_per_file: int = MOST_ROWS_PER_FILE
     seed: int = 0
 
     def scaled(self, factor: float) -> Self:
-        return replace(self, rows=max(1, round(self.rows * factor)))
+        """More or fewer rows, in as many files as before while those stay of a workable size."""
+        rows = max(FEWEST_ROWS, round(self.rows * factor))
+        per_file = math.ceil(self.rows_per_file * rows / self.rows)
+        return replace(self, rows=rows, rows_per_file=min(per_file, MOST_ROWS_PER_FILE))
 
 
 # A risk model: about a thousand one-hot columns.
@@ -49,3 +56,22 @@ WIDE = Dataset(
 
 # A physics table: numbers that enter the model as they are.
 DENSE = Dataset("dense", 8_000_000, numbers=28, messy=False)
+
+# Most cells use a million rows, which keeps the whole table within minutes.
+MILLION = TALL.scaled(1 / 4)
+DENSE_MILLION = DENSE.scaled(1 / 8)
+MEASUREMENTS = replace(MILLION, name="measurements", target="measurements")
+AMOUNTS = replace(MILLION, name="amounts", target="amounts")
+WITH_IDENTIFIER = replace(MILLION, name="identifier", levels=(*TALL.levels, 100_000))
+THOUSAND_FILES = replace(MILLION, name="files", rows_per_file=1_000)
+
+# Inputs that dlr was not tuned to, each from a true model of its own.
+NEW_SEED = replace(MILLION, name="seed", seed=101)
+THOUSAND_ROWS = replace(TALL, name="small", rows=1_000, seed=102)
+TEN_THOUSAND_ROWS = replace(TALL, name="small", rows=10_000, seed=103)
+LONG_STRINGS = replace(MILLION, name="strings", text_length=200, seed=104)
+RARE_POSITIVES = replace(MILLION, name="rare", intercept=-7.9, seed=105)
+SORTED = replace(MILLION, name="sorted", sorted_by_target=True, seed=106)
+TINY_FILES = replace(TALL, name="tiny", rows=100_000, rows_per_file=50, seed=107)
+# About as many values as `tall` has. A million rows would outlast the peers' time limit.
+MANY_COLUMNS = replace(MILLION.scaled(1 / 5), name="columns", numbers=490, seed=108)

@@ -24,6 +24,7 @@ LEVEL_EFFECT = 0.25
 ZIPF_EXPONENT = 1.15  # a few common levels and a long tail, as identifiers in logs have
 MISSING_EVERY = 5  # one messy column in this many has gaps...
 MISSING_SHARE = 0.1  # ...in this share of its rows
+GAMMA_SHAPE = 2.0  # skewed, as insurance claims are
 SCRAMBLE = 0x85EBCA6B  # odd, so multiplying by it permutes 32-bit integers
 
 # Messy columns cycle through these, to exercise each physical type, long tails and ties.
@@ -37,6 +38,8 @@ MESSY_FORMS: tuple[Callable[[Vector], NDArray[np.number]], ...] = (
 TARGETS: dict[str, Callable[[Generator, Vector], NDArray[np.number]]] = {
     "binary": lambda noise, margin: noise.binomial(1, expit(margin[0])).astype(np.int8),
     "counts": lambda noise, margin: noise.poisson(np.exp(margin[0])).astype(np.int32),
+    "measurements": lambda noise, margin: noise.normal(margin[0]),
+    "amounts": lambda noise, margin: noise.gamma(GAMMA_SHAPE, np.exp(margin[0]) / GAMMA_SHAPE),
     "classes": lambda noise, margin: np.argmax(
         margin + noise.gumbel(size=margin.shape), axis=0
     ).astype(np.int8),
@@ -73,7 +76,7 @@ def _features(dataset: Dataset, rows: int, model: Generator, noise: Generator) -
         else:
             yield _plain_number(index, next(scores), model)
     for index, levels in enumerate(dataset.levels):
-        yield _text(index, levels, next(scores), model)
+        yield _text(index, levels, dataset.text_length, next(scores), model)
 
 
 def _correlated_scores(rows: int, model: Generator, noise: Generator) -> Iterator[Vector]:
@@ -100,13 +103,13 @@ def _messy_number(index: int, score: Vector, model: Generator, noise: Generator)
     return Column(f"x{index}", pa.array(values, mask=missing), effect)
 
 
-def _text(index: int, levels: int, score: Vector, model: Generator) -> Column:
+def _text(index: int, levels: int, length: int, score: Vector, model: Generator) -> Column:
     cumulative = np.cumsum(1 / np.arange(1, levels + 1) ** ZIPF_EXPONENT)
     rank = np.digitize(ndtr(score) * cumulative[-1], cumulative[:-1])
     # Opaque identifiers, whose order says nothing about how common they are.
     ranks = pa.array(rank).dictionary_encode()
     labels = pa.array(
-        format(SCRAMBLE * (index * levels + k) & 0xFFFFFFFF, "08x")
+        format(SCRAMBLE * (index * levels + k) & 0xFFFFFFFF, "08x").rjust(length, "/")
         for k in ranks.dictionary.to_pylist()
     )
     effect = model.normal(scale=LEVEL_EFFECT, size=levels)[rank]

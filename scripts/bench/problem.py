@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+HASH_BITS = 16
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -11,6 +13,9 @@ class Problem:
     l2: float = 1.0
     l1: float = 0.0
     errors: bool = False  # whether model-based standard errors are wanted too
+    link: str | None = None  # where dlr's default is not the peers'
+    binned: bool = True  # numbers get quantile bins, or are used as they are
+    hashed: str | None = None  # a text column that gets buckets instead of levels
 
     @property
     def strength(self) -> float:
@@ -22,5 +27,13 @@ class Problem:
 
     def options(self) -> list[str]:
         """As arguments for `dlr train`."""
-        errors = ["--se", "model"] if self.errors else []
-        return ["--family", self.family, "--l2", str(self.l2), "--l1", str(self.l1), *errors]
+        options = ["--family", self.family, "--l2", str(self.l2), "--l1", str(self.l1)]
+        if self.errors:
+            options += ["--se", "model"]
+        if self.link:
+            options += ["--link", self.link]
+        if not self.binned:
+            options += ["--binning", "none", "--no-standardize"]
+        if self.hashed:
+            options += ["-f", "*", "-f", f"hash({self.hashed}, bits={HASH_BITS})"]
+        return options

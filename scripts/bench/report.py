@@ -1,88 +1,61 @@
-"""Present the comparisons: a table for people, JSON for programs."""
+"""The comparisons as a Markdown table, padded so that it reads in a terminal too."""
 
-import json
-import platform
 from collections.abc import Sequence
-from dataclasses import asdict
-from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
-
-import psutil
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
 
 from bench.results import Comparison, Run
 
 HEADINGS = (
-    *("cell", "dlr time", "peer", "peer time", "ratio"),
+    *("cell", "rows", "dlr time", "peer", "peer time", "ratio"),
     *("dlr memory", "peer memory", "dlr objective", "peer objective"),
 )
 WORDS = {"cell", "peer"}  # the other columns hold numbers
-WIDTH = 200  # fixed and ample, because a narrow terminal would have digits cut off
 ABSENT = "-"
 
 
-def print_table(comparisons: Sequence[Comparison]) -> None:
-    columns = (Column(name, justify="left" if name in WORDS else "right") for name in HEADINGS)
-    table = Table(*columns, box=box.MARKDOWN)
-    for comparison in comparisons:
-        table.add_row(*_row(comparison))
-    Console(width=WIDTH, markup=False).print(table)
-    notes = (
-        f"{comparison.cell}: {run.side} {run.problem}"
-        for comparison in comparisons
-        for run in (comparison.dlr, comparison.peer)
-        if run.problem
-    )
-    for note in dict.fromkeys(notes):
-        print(note)
+def markdown(comparisons: Sequence[Comparison]) -> str:
+    rows = [HEADINGS, *(_row(each) for each in comparisons if not each.skipped)]
+    columns = [_padded(column) for column in zip(*rows, strict=True)]
+    lines = [f"| {' | '.join(row)} |" for row in zip(*columns, strict=True)]
+    notes = dict.fromkeys(f"- {each.cell}: {note}" for each in comparisons for note in _notes(each))
+    return "\n".join([*lines, "", *notes]).rstrip() + "\n"
 
 
-def write_json(comparisons: Sequence[Comparison], path: Path) -> None:
-    document = {
-        "machine": {
-            "platform": platform.platform(),
-            "python": platform.python_version(),
-            "cores": psutil.cpu_count(),
-            "memory_bytes": psutil.virtual_memory().total,
-        },
-        "peer_versions": {each.peer.side: _version(each.peer.side) for each in comparisons},
-        "comparisons": [{**asdict(each), "ratio": each.ratio} for each in comparisons],
-    }
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(document, indent=2) + "\n")
+def ratio_text(comparison: Comparison) -> str:
+    if comparison.least_ratio is not None:
+        return f"> {comparison.least_ratio:.2f}×"
+    return ABSENT if comparison.ratio is None else f"{comparison.ratio:.2f}×"
+
+
+def _padded(column: Sequence[str]) -> list[str]:
+    """With the rule that goes under the heading."""
+    width, words = max(map(len, column)), column[0] in WORDS
+    heading, *cells = (text.ljust(width) if words else text.rjust(width) for text in column)
+    return [heading, "-" * (width - 1) + ("-" if words else ":"), *cells]
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    if comparison.skipped:
+        return [f"skipped, as {comparison.skipped}"]
+    return [f"{run.side} {run.problem}" for run in (comparison.dlr, comparison.peer) if run.problem]
 
 
 def _row(comparison: Comparison) -> tuple[str, ...]:
-    dlr, peer, ratio = comparison.dlr, comparison.peer, comparison.ratio
+    dlr, peer = comparison.dlr, comparison.peer
     return (
-        comparison.cell,
-        _time(dlr),
-        peer.side,
-        _time(peer),
-        ABSENT if ratio is None else f"{ratio:.2f}x",
-        _memory(dlr),
-        _memory(peer),
-        _objective(dlr),
-        _objective(peer),
+        *(comparison.cell, f"{comparison.rows:,}", _time(dlr), peer.side, _time(peer)),
+        *(ratio_text(comparison), _memory(dlr), _memory(peer), _quality(dlr), _quality(peer)),
     )
 
 
 def _time(run: Run) -> str:
-    return ABSENT if run.objective is None else f"{run.seconds:.1f} s"
+    return f"{run.seconds:.2f} s" if run.finished else ABSENT
 
 
 def _memory(run: Run) -> str:
-    return ABSENT if run.objective is None else f"{run.peak_bytes / 1e9:.2f} GB"
+    return f"{run.peak_bytes / 1e9:.2f} GB" if run.finished else ABSENT
 
 
-def _objective(run: Run) -> str:
-    return ABSENT if run.objective is None else f"{run.objective:.6f}"
-
-
-def _version(library: str) -> str | None:
-    try:
-        return version(library)
-    except PackageNotFoundError:
-        return None
+def _quality(run: Run) -> str:
+    objective = [] if run.objective is None else [f"{run.objective:.6f}"]
+    test = [] if run.test_loss is None else [f"test loss {run.test_loss:.4f}"]
+    return ", ".join(objective + test) or ABSENT

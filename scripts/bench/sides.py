@@ -1,64 +1,142 @@
-"""Run dlr or a peer once, as a process of its own, and read what it reports."""
+"""The ways to do a cell's job. Each runs as a process of its own, and reads what it reports."""
 
 import json
 import sys
-import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
-from bench.cells import Cell
 from bench.datasets import TARGET
 from bench.measure import Measurement, measure
 from bench.peers import Peer
-from bench.results import Run
+from bench.problem import Problem
+from bench.results import OUT_OF_TIME, Run
 
+DLR = (sys.executable, "-m", "dlr")
 NOT_CONVERGED = 3  # dlr's exit status when it writes a model short of the optimum
-NUMBERS_AS_THEY_ARE = ("--binning", "none", "--no-standardize")
 
 
-def run_dlr(cell: Cell, folder: Path) -> Run:
-    """Time the whole command, writing the model and exiting included."""
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "dlr", "train", str(folder), "--target", TARGET]
-        command += ["-o", str(Path(scratch, "model.dlr")), "--json"]
-        command += [
-            *(() if cell.binned else NUMBERS_AS_THEY_ARE),
-            *cell.problem.options(),
-            *cell.options,
-        ]
-        measured = measure(command)
-    if measured.status not in (0, NOT_CONVERGED):
-        return _failure("dlr", measured)
-    report = json.loads(measured.stdout)
-    return Run(
-        "dlr",
-        measured.seconds,
-        measured.peak_bytes,
-        objective=report["objective"],
-        passes=report["passes"],
-        problem=None if report["converged"] else "did not converge",
-    )
+@dataclass(frozen=True)
+class Trial:
+    """What a side is given."""
+
+    folder: Path
+    problem: Problem
+    scratch: Path  # for outputs
+    test: Path | None = None
+    time_limit: float | None = None
+
+    @property
+    def model(self) -> Path:
+        return self.scratch / f"{self.folder.name}.dlr"
 
 
-def run_peer(peer: Peer, cell: Cell, folder: Path, time_limit: float) -> Run:
-    """Time a peer from the start of its process to the end of its fit."""
-    request = {**asdict(peer), "folder": str(folder), "binned": cell.binned}
-    request["problem"] = asdict(cell.problem)
-    measured = measure([sys.executable, "-m", "bench.peers", json.dumps(request)], time_limit)
+class Side(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def run(self, trial: Trial) -> Run: ...
+
+
+@dataclass(frozen=True)
+class Train:
+    """The whole of `dlr train`, writing the model and exiting included."""
+
+    options: tuple[str, ...] = ()
+    name: str = "dlr"
+
+    def run(self, trial: Trial) -> Run:
+        command = [*DLR, "train", str(trial.folder), "--target", TARGET, "-o", str(trial.model)]
+        command += ["--json", *trial.problem.options(), *self.options]
+        measured = measure(command, trial.time_limit)
+        if measured.status not in (0, NOT_CONVERGED):
+            return _failure(self.name, measured)
+        report = json.loads(measured.stdout)
+        run = Run(
+            self.name,
+            measured.seconds,
+            measured.peak_bytes,
+            objective=report["objective"],
+            passes=report["passes"],
+            problem=None if report["converged"] else "did not converge",
+        )
+        if trial.test is None:
+            return run
+        scored = measure([*DLR, "evaluate", str(trial.model), str(trial.test), "--json"])
+        if scored.status != 0:
+            return _failure(self.name, scored)
+        return replace(run, test_loss=json.loads(scored.stdout)["log_loss"])
+
+
+@dataclass(frozen=True)
+class Use:
+    """A command that takes a model. That is trained first, off the clock."""
+
+    arguments: str  # with the places {model}, {data} and {out}
+    name: str = "dlr"
+
+    def run(self, trial: Trial) -> Run:
+        if not trial.model.exists() and (trained := Train().run(trial)).problem:
+            return trained
+        places = {"model": trial.model, "data": trial.folder, "out": trial.scratch / "out"}
+        arguments = [word.format(**places) for word in self.arguments.split()]
+        return _whole_process(self.name, measure([*DLR, *arguments], trial.time_limit))
+
+
+@dataclass(frozen=True)
+class Read:
+    """Just reading the files: the yardstick where no peer does the job."""
+
+    name: str = "pyarrow"
+
+    def run(self, trial: Trial) -> Run:
+        script = "import sys, pyarrow.parquet as pq; pq.read_table(sys.argv[1])"
+        command = [sys.executable, "-c", script, str(trial.folder)]
+        return _whole_process(self.name, measure(command, trial.time_limit))
+
+
+@dataclass(frozen=True)
+class Call:
+    """A fit from Python, timed to its end.
+
+    With files the clock starts with the process. With a frame or a matrix it starts once the
+    input is loaded and the library imported.
+    """
+
+    peer: Peer
+
+    @property
+    def name(self) -> str:
+        return self.peer.library
+
+    def run(self, trial: Trial) -> Run:
+        request = {**asdict(self.peer), "folder": trial.folder, "test": trial.test}
+        request["problem"] = asdict(trial.problem)
+        command = [sys.executable, "-m", "bench.peers", json.dumps(request, default=str)]
+        measured = measure(command, trial.time_limit)
+        if measured.status != 0:
+            return _failure(self.name, measured)
+        # Native code may print too, before or after the report.
+        report = json.loads(next(line for line in measured.stdout.splitlines() if line[:1] == "{"))
+        started = measured.started if self.peer.given == "files" else report["started"]
+        return Run(
+            self.name,
+            report["ended"] - started,
+            report["peak_bytes"] or measured.peak_bytes,
+            objective=report.get("objective"),
+            passes=report.get("passes"),
+            problem=None if report["converged"] else "did not converge",
+            test_loss=report.get("test_loss"),
+        )
+
+
+def _whole_process(side: str, measured: Measurement) -> Run:
     if measured.status != 0:
-        return _failure(peer.library, measured)
-    # Native code may print too, before or after the report.
-    report = json.loads(next(line for line in measured.stdout.splitlines() if line[:1] == "{"))
-    return Run(
-        peer.library,
-        report["ended"] - measured.started,
-        report["peak_bytes"],
-        objective=report["objective"],
-        problem=None if report["objective"] < report["at_zero"] else "did not converge",
-    )
+        return _failure(side, measured)
+    return Run(side, measured.seconds, measured.peak_bytes)
 
 
 def _failure(side: str, measured: Measurement) -> Run:
     last_line = measured.stderr.strip().rpartition("\n")[-1] or f"status {measured.status}"
-    problem = "stopped at the time limit" if measured.timed_out else f"failed: {last_line}"
-    return Run(side, measured.seconds, measured.peak_bytes, problem=problem)
+    problem = OUT_OF_TIME if measured.timed_out else f"failed: {last_line}"
+    return Run(side, measured.seconds, measured.peak_bytes, problem=problem, finished=False)

@@ -1,4 +1,4 @@
-"""Keep generated data sets on disk, so that each is drawn once."""
+"""Keep data sets on disk, so that each is drawn or prepared once."""
 
 import hashlib
 import math
@@ -13,11 +13,12 @@ import pyarrow.parquet as pq
 
 from bench import generate
 from bench.datasets import TARGET, Dataset
+from bench.real import RealTable
 
 
-def materialise(dataset: Dataset, cache: Path) -> Path:
+def materialise(dataset: Dataset | RealTable, cache: Path) -> Path:
     """The folder that holds the data set's Parquet files, written now if need be."""
-    folder = cache / f"{dataset.name}-{dataset.rows}-{_fingerprint(dataset)}"
+    folder = cache / f"{dataset.name}-{dataset.rows or 'all'}-{_fingerprint(dataset)}"
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
         # Renamed into place, so that an interrupted run leaves no half of a data set to be timed.
@@ -30,6 +31,10 @@ def materialise(dataset: Dataset, cache: Path) -> Path:
     return folder
 
 
+def count_rows(folder: Path) -> int:
+    return sum(pq.read_metadata(path).num_rows for path in folder.iterdir())
+
+
 def preload(folder: Path) -> None:
     """Read the files once, so that whoever runs first does not pay for a cold page cache."""
     for path in folder.iterdir():
@@ -38,15 +43,16 @@ def preload(folder: Path) -> None:
                 pass
 
 
-def _fingerprint(dataset: Dataset) -> str:
+def _fingerprint(dataset: Dataset | RealTable) -> str:
     """Changes with the description and with the generator, so stale files are never reused."""
     recipe = repr(dataset).encode() + Path(generate.__file__).read_bytes()
     return hashlib.sha256(recipe).hexdigest()[:8]
 
 
-def _write(dataset: Dataset, folder: Path) -> None:
+def _write(dataset: Dataset | RealTable, folder: Path) -> None:
     folder.mkdir()
-    for number, table in enumerate(_parts(dataset)):
+    parts = [dataset.read()] if isinstance(dataset, RealTable) else _parts(dataset)
+    for number, table in enumerate(parts):
         pq.write_table(table, folder / f"part-{number:05d}.parquet")
 
 

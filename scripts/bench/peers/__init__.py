@@ -8,6 +8,7 @@ from typing import Any
 class Peer:
     library: str  # the distribution's name; `fit_<library>.py` beside this file drives it
     settings: dict[str, Any] = field(default_factory=dict)  # for that module's `fit`
+    given: str = "files"  # the form of the input: a key of `sources.SOURCES`
 
     @property
     def module(self) -> str:

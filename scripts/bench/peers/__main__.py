@@ -1,4 +1,4 @@
-"""Fit one peer and print one JSON object. The only argument is the request, as JSON."""
+"""Fit with one library and print one JSON object. The only argument is the request, as JSON."""
 
 import json
 import sys
@@ -9,19 +9,26 @@ from typing import Any
 
 from bench.measure import own_peak_bytes
 from bench.peers import Peer
-from bench.peers.encode import Source
+from bench.peers.sources import SOURCES
 from bench.problem import Problem
 
 
 def main(
-    library: str, settings: dict[str, Any], folder: str, binned: bool, problem: dict[str, Any]
+    library: str,
+    settings: dict[str, Any],
+    given: str,
+    folder: str,
+    test: str | None,
+    problem: dict[str, Any],
 ) -> None:
-    source, asked = Source(Path(folder), binned), Problem(**problem)
-    fitted = import_module(Peer(library).module).fit(source, asked, **settings)
-    # Taken before the objective, which is the benchmark's need and must not count against the peer.
-    report = {"ended": time.time(), "peak_bytes": own_peak_bytes()}
-    report |= {"objective": fitted.objective(asked), "at_zero": fitted.objective_at_zero(asked)}
-    print(json.dumps(report))
+    asked, driver = Problem(**problem), import_module(Peer(library).module)
+    source = SOURCES[given](Path(folder), asked.binned, asked.hashed, Path(test) if test else None)
+    source.load()
+    started = time.time()
+    fitted = driver.fit(source, asked, **settings)
+    # Taken before the figures, which are the benchmark's need and must not count against the peer.
+    report = {"started": started, "ended": time.time(), "peak_bytes": own_peak_bytes()}
+    print(json.dumps(report | fitted.figures(asked)))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,18 @@
 """The peers' shared encoder: Parquet to arrays, as fast as Arrow and NumPy allow.
 
 Work is split by column over all cores (both libraries release the GIL), and each column is
-dropped once it is encoded, so the raw table is never in memory as a whole.
+dropped once it is encoded, so the raw table is never in memory as a whole, unless it comes
+in a great many files.
 """
 
 import os
+import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +21,12 @@ from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_matrix
 
 from bench.datasets import TARGET
+from bench.problem import HASH_BITS
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 BINS = 32  # dlr's default
 EDGE_SAMPLE = 200_000  # rows: enough to place each edge within about 0.1% of its quantile
+MANY_FILES = 100  # from here, opening every file again for each column costs more than it saves
 STRIP_ROWS = 4096  # columns are interleaved into rows a strip at a time, to stay in cache
 
 Item = TypeVar("Item")
@@ -43,11 +48,18 @@ class Source:
 
     folder: Path
     binned: bool
+    hashed: str | None = None
+    test: Path | None = None  # rows to score the model on, after the clock has stopped
+
+    def load(self) -> Any:
+        """The input as its user holds it. What is to be in memory is read once, and kept."""
+        return self.folder
 
     def target(self, dtype: DTypeLike) -> Floats:
         return np.asarray(self._read(TARGET).to_numpy(), dtype)
 
     def terms(self) -> list[Coded]:
+        _ = self._whole  # read before the threads start, or each might read it
         return _on_all_cores(self._term, self._features())
 
     def numbers(self, dtype: DTypeLike) -> Floats:
@@ -69,12 +81,16 @@ class Source:
 
     def _term(self, name: str) -> Coded:
         column = self._read(name)
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            column = column.dictionary_encode()
         if pa.types.is_dictionary(column.type):
             merged = column.combine_chunks()  # which also unifies the files' dictionaries
-            return Coded(merged.indices.to_numpy(), len(merged.dictionary))
+            return _hash(merged) if name == self.hashed else _levels(merged)
         return _bin(column.to_numpy())
 
     def _read(self, name: str) -> pa.ChunkedArray:
+        if self._whole is not None:
+            return self._whole[name]
         # Text arrives as Parquet's own dictionaries, so most strings are never materialised.
         chunks = []
         for path in self._files():
@@ -82,11 +98,31 @@ class Source:
                 chunks += file.read([name], use_threads=False).column(0).chunks
         return pa.chunked_array(chunks)
 
+    @cached_property
+    def _whole(self) -> pa.Table | None:
+        if len(self._files()) < MANY_FILES:
+            return None
+        return pq.read_table(self.folder).combine_chunks()
+
     def _features(self) -> list[str]:
         return [name for name in pq.read_schema(self._files()[0]).names if name != TARGET]
 
     def _files(self) -> list[Path]:
         return sorted(self.folder.glob("*.parquet"))
+
+
+def _levels(column: pa.DictionaryArray) -> Coded:
+    known = len(column.dictionary)
+    if not column.null_count:
+        return Coded(column.indices.to_numpy(), known)
+    return Coded(column.indices.fill_null(known).to_numpy(), known + 1)
+
+
+def _hash(column: pa.DictionaryArray) -> Coded:
+    """Each distinct value is hashed once."""
+    hashes = [zlib.crc32(value.encode()) for value in column.dictionary.to_pylist()]
+    buckets = (np.array(hashes) % 2**HASH_BITS).astype(np.int32)
+    return Coded(buckets[column.indices.to_numpy()], 2**HASH_BITS)
 
 
 def _bin(values: NDArray[np.number]) -> Coded:

@@ -13,10 +13,20 @@ from bench.problem import Problem
 LOSSES = {
     "binomial": lambda margin, y: np.logaddexp(0, margin[0]) - y * margin[0],
     "poisson": lambda margin, y: xlogy(y, y) - y * margin[0] - y + np.exp(margin[0]),
+    "gaussian": lambda margin, y: np.square(y - margin[0]) / 2,
+    "gamma": lambda margin, y: y * np.exp(-margin[0]) - np.log(y) + margin[0] - 1,  # log link
     "multinomial": lambda margin, y: (
         logsumexp(margin, axis=0) - margin[y.astype(int), np.arange(len(y))]
     ),
 }
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """Stands in for an estimator, where a library has none in scikit-learn's shape."""
+
+    coef_: Floats
+    intercept_: float
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,10 @@ class Fitted:
     matrix: Any  # the model's columns: anything that multiplies a vector with `@`
     target: Floats
     errors: Floats | None = None
+
+    def figures(self, problem: Problem) -> dict[str, Any]:
+        objective = self.objective(problem)
+        return {"objective": objective, "converged": objective < self.objective_at_zero(problem)}
 
     def objective(self, problem: Problem) -> float:
         """Divided by the rows, and summed in double precision whatever the fit used."""
