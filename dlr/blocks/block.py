@@ -170,6 +170,16 @@ class Block:
             self.rmatvec(centres, values[:, tile], tile, out, squared)
         return out
 
+    def totals(self, weights: Floats | None) -> Floats:
+        """The weight of the rows in each column. A dense column has them all."""
+        weights = np.ones(self.rows) if weights is None else weights
+        totals = np.full(self.width, weights.sum())
+        for part, span in self.spans():
+            if not isinstance(part, Dense):
+                alone = Block(self.rows, (part,))
+                totals[span] = alone.column_sums(np.zeros(alone.width), weights[None])[0, 1:]
+        return totals
+
     def take(self, rows: Ints) -> Block:
         return replace(self, rows=len(rows), parts=tuple(part.take(rows) for part in self.parts))
 

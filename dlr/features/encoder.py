@@ -30,6 +30,7 @@ class Encoded:
     skipped: int = 0  # rows with no target, or no weight
     unsampled: int = 0  # negative rows that sampling left out
     days: Ints | None = None  # of each row, or just one for all
+    counts: Floats | None = None  # rows in each column, where they were counted for keeping
     profile: Any = None  # what nightly runs count once, and keep with the block
 
     def runs(self) -> Iterator[tuple[int, pa.Array, slice]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dlr.arrays import Floats
 from dlr.blocks import kernels
-from dlr.blocks.block import Block, Dense
+from dlr.blocks.block import Dense
 from dlr.blocks.rows import or_ones, product
 from dlr.errors import InputError, size_text
 from dlr.features.encoder import Emphasis, Encoded
@@ -91,16 +91,13 @@ class Summariser:
         block, response = encoded.block, self.emphasis.response(encoded)
         given = response.mass()
         mass = or_ones(given, block.rows)
-        values = np.array([np.ones(block.rows)] + ([] if given is None else [mass]))
-        sums = np.zeros((2, block.width))
+        counts = block.totals(None) if encoded.counts is None else encoded.counts
+        sums = np.array([counts, counts if given is None else block.totals(given)], float)
         moments = np.full((3, block.width), np.nan)
         for part, span in block.spans():
             if isinstance(part, Dense):
                 moments[:, span] = list(vars(Moments.of(part.values, mass)).values())
-                sums[0, span], sums[1, span] = block.rows, moments[0, span]
-            else:
-                alone = Block(block.rows, (part,))
-                sums[:, span] = alone.column_sums(np.zeros(alone.width), values)[:, 1:]
+                sums[1, span] = moments[0, span]
         numbers: dict[int, Moments] = {}
         tallies: dict[int, Tally] = {}
         for term, keys, run in encoded.runs():

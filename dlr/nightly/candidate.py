@@ -23,11 +23,11 @@ from dlr.nightly.cache import Cached, digest
 from dlr.nightly.job import Job
 from dlr.nightly.profile import Calendar, Profiled, Profiler
 from dlr.nightly.window import Days
-from dlr.settings import Settings
 from dlr.workflows import prepare
 from dlr.workflows.fit import fit
 from dlr.workflows.predict import itself
 from dlr.workflows.train import finished
+from dlr.workflows.tune import fine_bins, tuned
 from dlr.workflows.warm import guess_from
 
 _LEAST_RECURRENCE = 0.1  # below a weekday's 1/7, and above a date that spans two of 30 days
@@ -62,7 +62,7 @@ def train_candidate(
 ) -> Candidate:
     """With a `recipe`, the terms are those of the current model."""
     job, source = days.job, days.part(fitted_days)
-    settings, column = job.settings, job.window.column
+    settings = job.settings
     if recipe is None or current is None:
         selection, target = _settle(runner, source, job, current)
     else:
@@ -70,22 +70,17 @@ def train_candidate(
             list(map(language.from_json, recipe.terms)), left_out=dict(recipe.left_out)
         )
         target = current.target
-    encoder = replace(prepare.encoder_of(selection, target, settings), day=column)
     sampling = prepare.sampling_emphasis(settings)
-    decay = replace(sampling, half_life=job.window.half_life_days, last_day=max(fitted_days))
-    reading = source.reading(encoder.columns)
-    (source, fitted_keys), (held, held_keys) = (
-        _keyed(days, wanted, encoder, reading) for wanted in (fitted_days, held_days)
-    )
-    keep = frozenset(key for keys in (fitted_keys, held_keys) for key, _ in keys.values())
-    wrap = partial(_wrapped, job, target, sampling, keep)
-    blocks = prepare.blocks_of(source, encoder, partial(wrap, fitted_keys))
-    held_blocks = prepare.blocks_of(held, encoder, partial(wrap, held_keys))
-    encode = partial(prepare.encode, runner, source, selection, encoder, settings, blocks, decay)
-    prepared = encode()
-    if recipe is None and (naming := _naming_the_day(prepared, selection, blocks, sampling)):
+    encode = partial(_encoded, runner, days, fitted_days, held_days, selection, target)
+    prepared, encoder, blocks, held_blocks = encode()
+    if recipe is None:
+        naming = _naming_the_day(prepared, selection, blocks, sampling)
         selection.left_out |= dict.fromkeys(naming, "it only tells the days apart")
-        prepared = encode()
+        if settings.tunes:
+            tuned(runner, source, selection, target, settings)
+        if naming or settings.tunes:
+            runner.forget(prepared.loader.cached_as)
+            prepared, encoder, blocks, held_blocks = encode()
     if current and recipe:
         prepared.like = current
     model = fit(
@@ -104,6 +99,30 @@ def train_candidate(
         for name in added
     ]
     return Candidate(model, recipe, calendar, notes)
+
+
+def _encoded(
+    runner: Runner,
+    days: Days,
+    fitted_days: Collection[int],
+    held_days: Collection[int],
+    selection: Selection,
+    target: Target,
+) -> tuple[prepare.Prepared, Encoder, Chunks, Chunks]:
+    """The days to fit on, prepared; and the blocks of those and of the held-out days."""
+    job, settings = days.job, days.job.settings
+    encoder = replace(prepare.encoder_of(selection, target, settings), day=job.window.column)
+    sampling = prepare.sampling_emphasis(settings)
+    decay = replace(sampling, half_life=job.window.half_life_days, last_day=max(fitted_days))
+    reading = days.source.reading(encoder.columns)
+    (source, fitted_keys), (held, held_keys) = (
+        _keyed(days, wanted, encoder, reading) for wanted in (fitted_days, held_days)
+    )
+    keep = frozenset(key for keys in (fitted_keys, held_keys) for key, _ in keys.values())
+    wrap = partial(_wrapped, job, target, sampling, keep)
+    blocks = prepare.blocks_of(source, encoder, partial(wrap, fitted_keys))
+    prepared = prepare.encode(runner, source, selection, encoder, settings, blocks, decay)
+    return prepared, encoder, blocks, prepare.blocks_of(held, encoder, partial(wrap, held_keys))
 
 
 def _profiler(prepared: prepare.Prepared, sampling: Emphasis) -> Profiler:
@@ -135,7 +154,7 @@ def _naming_the_day(
 def _settle(
     runner: Runner, source: Source, job: Job, current: Fitted | None
 ) -> tuple[Selection, Target]:
-    settings: Settings = job.settings
+    settings = fine_bins(job.settings, source.rows)
     two = current.target if current and len(current.target.classes) == 2 else None
     same = two and (two.column, two.family) == (settings.target, "binomial")
     if two and same and settings.family == "binomial" and settings.positive is None:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dlr.arrays import Floats, Ints
-from dlr.blocks.block import Block, Dense
+from dlr.blocks.block import Dense
 from dlr.blocks.rows import or_ones
 from dlr.data.fragments import Fragment
 from dlr.features.columns import Columns, as_rows
@@ -47,6 +47,7 @@ class Profiled:
 
     def __call__(self, fragment: Fragment) -> Iterator[Encoded]:
         for encoded in self.encode(fragment):
+            encoded = replace(encoded, counts=encoded.block.totals(None).astype(np.float32))
             assert encoded.days is not None
             found = np.unique(encoded.days[: encoded.block.rows]).tolist()
             yield replace(encoded, profile={day: self._count(encoded, day) for day in found})
@@ -59,16 +60,16 @@ class Profiled:
         target = (
             np.bincount(response.y, mass, self.classes) if self.classes > 2 else [response.y @ mass]
         )
-        columns, numbers = np.zeros(block.width), dict[int, Any]()
-        for part, span in block.spans():
-            if isinstance(part, Dense):
-                numbers |= {span.start + j: _cells(x, each) for j, x in enumerate(part.values)}
-            else:
-                alone = Block(block.rows, (part,))
-                columns[span] = alone.column_sums(np.zeros(alone.width), each[None])[0, 1:]
-        return Counted(
-            each.sum(), np.array([mass.sum(), *target]), columns.astype(np.float32), numbers
-        )
+        columns = encoded.counts
+        if columns is None or block is not encoded.block or response.emphasis is not None:
+            columns = block.totals(each).astype(np.float32)
+        numbers = {
+            span.start + j: _cells(x, each)
+            for part, span in block.spans()
+            if isinstance(part, Dense)
+            for j, x in enumerate(part.values)
+        }
+        return Counted(each.sum(), np.array([mass.sum(), *target]), columns, numbers)
 
 
 def _cells(values: Floats, weights: Floats) -> tuple[Ints, Floats]:

@@ -238,3 +238,15 @@ def test_daily_csv_files_are_read_and_a_repeat_changes_nothing(bare):
     bare.night(6)
     bare.night(6, "unchanged")
     assert bare.coefficients() == plain_fit(bare, [2, 3, 4, 5])
+
+
+def test_a_job_tunes_once_and_keeps_the_strengths(site):
+    site.configure(tune=True)
+    for day in range(1, 7):
+        site.put(day)
+    terms = []
+    for day in (5, 6):
+        assert dlr.retrain(site.job, site.date(day))["status"] == "promoted"
+        terms.append(dlr.load(site.current).fitted.columns.terms)
+    assert terms[0] == terms[1]
+    assert terms[0][0].smooth > 0
