@@ -14,6 +14,7 @@ from bench.sides import Side, Trial
 from bench.store import count_rows, materialise, preload
 
 WARM_UP_ROWS = 20_000  # quick, yet `wide` has enough columns to get the solver of its full size
+WARM_UP_SECONDS = 20  # ample for compiling; a few rows of many columns can take long to converge
 PEER_WARM_UP_SECONDS = 10  # peers compile no kernels, so they need only get through their imports
 
 
@@ -59,7 +60,7 @@ class Sitting:
         """Compile kernels and bytecode, and page the libraries in."""
         rows = min(WARM_UP_ROWS, count_rows(trial.folder))
         tiny = replace(trial, folder=self._folder(replace(dataset, rows=rows)))
-        dlr.run(tiny)
+        dlr.run(replace(tiny, time_limit=WARM_UP_SECONDS))
         for peer in peers:
             if peer.name not in self._warm_peers:
                 peer.run(replace(tiny, time_limit=PEER_WARM_UP_SECONDS))
