@@ -23,6 +23,8 @@ def half_gram(rows: Rows, weights: Floats, width: int, panel: slice) -> Floats:
     out = np.zeros((len(weights), height + 1, width + 1))  # the last of each takes what is unwanted
     across = np.minimum(rows.columns, width)
     down = across
+    if not rows.block.rows:
+        return out[:, :height, :width]
     if panel != slice(0, width):
         inside = (rows.columns >= panel.start) & (rows.columns < panel.stop)
         down = np.where(inside, rows.columns - panel.start, height)
@@ -43,19 +45,25 @@ def _add_one_hot(rows: Rows, weights: Floats, down: Ints, across: Ints, out: Flo
 
     def placed(columns: Ints) -> Ints:
         narrow, done = columns.astype(np.uint16), 0
-        codes = np.empty(
-            (1 + sum(len(part.codes) for part, _ in parts), rows.block.rows), np.uint16
-        )
+        codes = np.empty((sum(len(part.codes) for part, _ in parts), rows.block.rows), np.uint16)
         for part, span in parts:
             kernels.renumber(part.codes, part.starts, narrow[span], codes[done:])
             done += len(part.codes)
-        codes[done] = columns[0]
         return codes
 
     right = placed(across)
     left = right if down is across else placed(down)
+    # A term that is pooled whole is a column of ones like the intercept, and needs no pairs.
+    same = (np.ptp(right, axis=1) == 0) & (np.ptp(left, axis=1) == 0)
+    wide = np.bincount([across[0], *right[same, 0]], minlength=out.shape[2])
+    tall, times = np.unique([down[0], *left[same, 0]], return_counts=True)
+    if same.any():
+        left, right = left[~same], right[~same]
     for weight, half in zip(weights, out, strict=True):
         kernels.count_pairs(left, right, weight, half)
+        sums = wide * (weight.sum() / 2)
+        kernels.scatter(right, np.zeros(len(right), np.int64), 0, weight, sums)
+        half[tall] += times[:, None] * sums
 
 
 def _add_dense(rows: Rows, weights: Floats, down: Ints, across: Ints, out: Floats) -> None:

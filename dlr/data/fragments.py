@@ -16,6 +16,7 @@ from dlr.data.where import Filter
 from dlr.errors import InputError, first_line
 
 FRAGMENT_ROWS = 2**18  # enough to dwarf the fixed cost of a block; small enough to share out
+_PIECES = 256  # of a fragment: opening small files is work too, and must be shared out
 _BLOCK_BYTES = 96 << 20  # of decoded columns
 _AHEAD = 8  # small remote files in flight; one at a time, a scan would be all latency
 ROW_NUMBER = "\0row"  # a column that every source has, and no file can
@@ -109,10 +110,15 @@ class Fragment:
 
     def _tables(self, reading: Reading, batch_rows: int) -> Iterator[tuple[str, pa.Table]]:
         wanted = reading.columns | reading.filtered
+        usual = None  # a schema that needs no conforming, which spares many small files the work
         for piece in _fetched_ahead(self.pieces):
             start, name = piece.start, str(piece)
             for batch in piece.read(list(wanted), batch_rows, reading.coded):
-                table = conformed(batch, wanted, dict(piece.partition), start, name)
+                if usual is not None and batch.schema == usual:
+                    table = batch if type(batch) is pa.Table else pa.Table.from_batches([batch])
+                else:
+                    table = conformed(batch, wanted, dict(piece.partition), start, name)
+                    usual = table.schema if table.schema == batch.schema else usual
                 start += table.num_rows
                 if reading.where is not None:
                     table = table.filter(reading.where.mask(table))
@@ -188,7 +194,7 @@ def cut(pieces: Iterable[Piece], by_partition: bool = False) -> list[Fragment]:
     rows = 0
     for piece in pieces:
         apart = by_partition and runs and piece.partition != runs[-1][-1].partition
-        if not runs or apart or rows + piece.rows > FRAGMENT_ROWS:
+        if not runs or apart or rows + piece.rows > FRAGMENT_ROWS or len(runs[-1]) == _PIECES:
             runs.append([piece])
             rows = 0
         elif both := runs[-1][-1].joined(piece):

@@ -20,6 +20,10 @@ from dlr.errors import InputError, RunError, first_line
 # Text that takes fewer bytes a row than this is all dictionary codes (plain text needs 4 for
 # the length alone). Reading it as such is several times faster; otherwise several times slower.
 _DICTIONARY_BYTES = 4.5
+_BUFFER_BYTES = 1 << 18  # for each column
+_DICTIONARY_ROWS = (
+    2048  # in smaller row groups, unifying their dictionaries costs more than it saves
+)
 _STREAM_BYTES = 64 << 20  # a larger row group is streamed, not fetched whole
 _SMALL_BYTES = 2 << 20  # fetching this much from an object store takes no longer than asking
 _MAX_TEXT_BYTES = 32  # what to allow for a text value, where the footer shows only its code
@@ -68,7 +72,9 @@ class RowGroups:
     def read(self, columns: Sequence[str], batch_rows: int, coded: Sequence[str]) -> Iterator[Any]:
         with _reading(self.file.location), self._opened() as handle:
             footer = pq.read_metadata(handle)
-            leaves = {footer.schema.column(i).path for i in range(footer.num_columns)}
+            leaves = {
+                footer.schema.column(i).path for i in range(footer.num_columns if coded else 0)
+            }
             largest = max(footer.row_group(group).total_byte_size for group in self.groups)
             remote = bool(self.stored.location.root) and self.content is None
             reader = pq.ParquetFile(
@@ -76,11 +82,14 @@ class RowGroups:
                 metadata=footer,
                 read_dictionary=[name for name in coded if name in leaves],
                 pre_buffer=remote and largest < _STREAM_BYTES,
-                buffer_size=1 << 20,
+                buffer_size=_BUFFER_BYTES if largest > _BUFFER_BYTES else 0,
                 coerce_int96_timestamp_unit="us",
                 page_checksum_verification=True,
             )
-            rows = 0
+            rows, batch_rows = (
+                0,
+                min(batch_rows, self.rows),
+            )  # Arrow reserves room for a whole batch
             for group in self.groups:  # a batch can't span the dictionaries of two
                 for batch in reader.iter_batches(batch_rows, [group], columns, use_threads=False):
                     rows += batch.num_rows
@@ -161,7 +170,7 @@ def column_sizes(footer: Footer) -> tuple[dict[str, float], list[str]]:
             continue
         sizes[path] = size
         if kind(footer.schema[path]) == "text" and chunk.physical_type == "BYTE_ARRAY":
-            if chunk.has_dictionary_page and size < _DICTIONARY_BYTES:
+            if chunk.has_dictionary_page and size < _DICTIONARY_BYTES and rows >= _DICTIONARY_ROWS:
                 coded.append(path)
             else:
                 sizes[path] += _MAX_TEXT_BYTES

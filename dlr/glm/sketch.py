@@ -23,7 +23,9 @@ ALL_HEAVY = 2200  # columns; up to here a factor takes less time than a pass
 HEAVY = 1200  # of a wider model, whose passes are set by its light columns
 _ROWS_PER_COLUMN = 200  # puts the sample's eigenvalues within about 15%
 _SPARSEST = 48  # one row in this many costs little beside a pass, and on many rows saves one
+_MANY_TERMS = 64  # past this, the sample shrinks so that a sketch costs only a few passes
 _ROUGH = 2  # times fewer rows, while the optimum is too far for precision to pay
+_DEAR = 300  # columns, past which the size of the sample matters
 _LEAST_ROWS = 100_000
 _FEW_HITS = 8  # a column with fewer sampled rows may coincide with another by chance
 
@@ -35,6 +37,7 @@ class Split:
     heavy: Ints
     pools: list[slice]  # spans of the terms that have one
     is_plain: bool  # all are heavy, one-hot and common, so any sample does them justice
+    terms: int  # one-hot ones with heavy columns; a sampled row costs their number squared
     places: Ints  # of each column in the dense matrix, and then of none
 
     @property
@@ -57,6 +60,10 @@ def split_columns(layout: Layout, active: Mask | None = None) -> Split:
         if room < 0 or priority[span].min(initial=np.inf) < 1e-4 * layout.counts[0]:
             break
         priority[span] += layout.counts[0]
+    terms = [span for span, one_hot in zip(layout.spans, layout.one_hot, strict=True) if one_hot]
+    terms.sort(key=lambda span: -priority[span].max(initial=0))
+    for span in terms[_MANY_TERMS:]:  # scattered over many terms, they would make every row dear
+        priority[span] *= 1e-9
     if active is not None:
         priority[active] += 2 * layout.counts[0]
     most = max(HEAVY, int(np.isinf(priority).sum()))
@@ -67,8 +74,7 @@ def split_columns(layout: Layout, active: Mask | None = None) -> Split:
         heavy = np.sort([*above, *np.flatnonzero(priority == least)[: most - len(above)]])
     is_light = np.ones(layout.width, bool)
     is_light[heavy] = False
-    terms = zip(layout.spans, layout.one_hot, strict=True)
-    pools = [span for span, one_hot in terms if one_hot and is_light[span].any()]
+    pools = sorted((span for span in terms if is_light[span].any()), key=lambda span: span.start)
     places = np.full(layout.width + 1, len(heavy) + len(pools), np.uint16)
     for number, span in enumerate(pools):
         places[span] = len(heavy) + number
@@ -76,7 +82,10 @@ def split_columns(layout: Layout, active: Mask | None = None) -> Split:
     places[np.flatnonzero(is_light & ~layout.free.any(axis=0))] = len(heavy) + len(pools)
     common = layout.counts[layout.free.any(axis=0)].min(initial=np.inf) / layout.counts[0]
     plain = all(layout.one_hot) and common * _sample_rows(layout.width) > 4 * _FEW_HITS
-    return Split(heavy, pools, plain and not is_light.any(), places)
+    ends = np.searchsorted(heavy, [(span.start, span.stop) for span in layout.spans]).reshape(-1, 2)
+    varying = int(np.count_nonzero((ends[:, 1] > ends[:, 0]) & np.array(layout.one_hot, bool)))
+    plain = plain and not is_light.any() and varying <= _MANY_TERMS
+    return Split(heavy, pools, plain, varying, places)
 
 
 def coupled_size(has_kinks: bool) -> int:
@@ -105,8 +114,12 @@ class Sketch:
         )
         self.groups: Groups = objective.groups if coupled else tuple((k,) for k in range(margins))
         self.sample = sampling(objective, split.width, seed)
-        if rough and self.sample.every > 1:
-            self.sample = replace(self.sample, every=_ROUGH * self.sample.every)
+        every = self.sample.every
+        if every > 1 and split.width > _DEAR:
+            every = _ROUGH * every if rough else max(2, every * 2 // 3)
+        if split.terms > _MANY_TERMS:
+            every = max(every, min(split.terms // 8, objective.rows // (10 * split.width)))
+        self.sample = replace(self.sample, every=every)
         curvature = objective.shaped(0 * point.coef if point.diagonal is None else point.diagonal)
         self.diagonal = curvature + objective.penalty.diagonal
         self.inverse = np.zeros_like(curvature)  # of the light columns; 0 for the others
@@ -131,7 +144,9 @@ class Sketch:
             objective.has_kinks
         )
         whole = coupled and len(split.heavy) == objective.layout.width
-        return whole and sampling(objective, split.width, 0).every == 1
+        return (
+            whole and split.terms <= _MANY_TERMS and sampling(objective, split.width, 0).every == 1
+        )
 
     def _light(self, curvature: Floats) -> None:
         """With the light columns eliminated, each pool stands for their weighted mean."""
