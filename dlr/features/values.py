@@ -44,14 +44,9 @@ def numbers(batch: Batch, name: str) -> Floats:
     dtype = float_type(array.type)
     if not (types.is_integer(array.type) or types.is_floating(array.type)):
         array = _parsed(array.cast(plain(array.type)), batch, name).cast(pa.from_numpy_dtype(dtype))
-    if not array.null_count:
-        return np.asarray(array.to_numpy(), dtype)
-    unmasked = pa.Array.from_buffers(
-        array.type, len(array), [None, array.buffers()[1]], 0, array.offset
-    )
-    values = unmasked.to_numpy().astype(dtype)
-    values[np.flatnonzero(array.is_null().to_numpy(zero_copy_only=False))] = np.nan
-    return values
+    if array.null_count:
+        array = array.cast(pa.from_numpy_dtype(dtype), safe=False).fill_null(np.nan)
+    return np.asarray(array.to_numpy(), dtype)
 
 
 def _parsed(array: pa.Array, batch: Batch, name: str) -> pa.Array:
