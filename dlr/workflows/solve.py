@@ -77,7 +77,8 @@ def reserve(
             f"{width * margins:,} coefficients is past the limit of {MAX_COEFFICIENTS:,}"
         )
     if hessians and width >= MAX_WIDTH:
-        raise InputError(f"{what} is limited to {MAX_WIDTH - 1:,} columns, not {width:,}{advice}")
+        limit = f"is limited to {MAX_WIDTH - 1:,} columns, and this model has {width - 1:,}"
+        raise InputError(f"{what} {limit}; use fewer{advice}")
     dense = width if hessians or width <= ALL_HEAVY else HEAVY + len(prepared.columns.terms)
     coupled = family.coupled and (hessians or margins * dense <= coupled_size(True))
     pairs = margins * (margins + 1) // 2 if coupled else margins
