@@ -77,7 +77,7 @@ class FirstGuess:
         in_turn = steps % _PATIENCE == 0
         if gap < _LAGGING and np.abs(step).max() > 0.2 * self.stop.unit:
             doubted |= in_turn or (self.watchful and not self.coupled)
-        slow = steps == _SLOW and gap > 100 * self.stop.tol
+        slow = not self.coupled and steps >= _SLOW and gap > 100 * self.stop.tol
         slow = slow and is_affordable(self.objective, self.split)
         self.coupled, self.forget = self.coupled or slow, slow or (doubted and self.watchful)
         # Light columns set the pace, so with them a sketch stays good enough for longer.
