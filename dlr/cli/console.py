@@ -10,14 +10,14 @@ from contextlib import contextmanager
 import click
 
 from dlr import progress
+from dlr.errors import printable
 
 _LOG_SECONDS = 10  # between two lines about one phase
 
 
 def say(kind: str, lines: Iterable[str]) -> None:
     for line in lines:
-        shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-        click.echo(f"{click.style(kind + ':', bold=True)} {shown}", err=True)
+        click.echo(f"{click.style(kind + ':', bold=True)} {printable(line)}", err=True)
 
 
 class Lines(progress.Listener):

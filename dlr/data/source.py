@@ -49,6 +49,10 @@ class Source:
         """The rows that the filter chooses from."""
         return max(self.rows, sum(piece.rows for f in self.fragments for piece in f.pieces))
 
+    def refuse_if_empty(self) -> None:
+        if not self.rows:
+            raise InputError(f"{self.name}: no rows" + (" pass the filter" if self.where else ""))
+
     def type_of(self, name: str) -> pa.DataType:
         if name == ROW_NUMBER:
             return pa.int64()

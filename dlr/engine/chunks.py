@@ -162,6 +162,20 @@ class Chunks:
     def of(loader: Loader, fragments: Sequence[Fragment]) -> Chunks:
         return Chunks(loader, [Chunk(*numbered) for numbered in enumerate(fragments)])
 
+    @staticmethod
+    def of_blocks(loader: Blocks, fragments: Sequence[Fragment], reading: Reading) -> Chunks:
+        items = [
+            Chunk(number, fragment, part)
+            for number, fragment in enumerate(fragments)
+            for part in range(len(fragment.sizes(reading)))
+        ]
+        return Chunks(loader, items)
+
+
+def in_list(function: Callable[[Any], Any], value: Any) -> list[Any]:
+    """Lists add up by joining, so a reduction of these gives every result, in order."""
+    return [function(value)]
+
 
 def stop_if_closed(store: Store) -> None:
     if store.closed:

@@ -19,7 +19,7 @@ from dlr import progress
 from dlr.data.listing import File
 from dlr.data.source import Source
 from dlr.engine import connection, site
-from dlr.engine.chunks import Chunks, NotHere, Span, fold, frontier
+from dlr.engine.chunks import Chunks, NotHere, Span, fold, frontier, in_list
 from dlr.engine.memory import Budget, Needs
 from dlr.engine.placement import cut_for, share_out
 from dlr.engine.roster import POLL_SECONDS, Roster
@@ -93,7 +93,7 @@ class ClusterRunner(Runner):
         for low in range(0, len(chunks.items), wave):
             some = Chunks(chunks.loader, chunks.items[low : low + wave])
             with progress.reporting_to(progress.Listener()):
-                results = self.reduce(some, partial(_in_list, function), name)
+                results = self.reduce(some, partial(in_list, function), name)
             yield from results
             progress.current().advance(low + len(some.items), len(chunks.items))
 
@@ -215,10 +215,6 @@ class ClusterRunner(Runner):
             return [(span, worker, False)]
         parts = frontier(some, 1, split_fragments=False)
         return [((span[0] + low, span[0] + high), worker, True) for low, high in parts]
-
-
-def _in_list(function: Callable[[Any], T], value: Any) -> list[T]:
-    return [function(value)]
 
 
 def connect(settings: Settings, limit: int, folder: str | None, client: Any) -> ClusterRunner:

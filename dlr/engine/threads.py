@@ -13,7 +13,7 @@ import dask.local
 from dask.system import CPU_COUNT
 
 from dlr import compiled, progress
-from dlr.engine.chunks import Chunk, Chunks, Span, fold, frontier, run_subtree
+from dlr.engine.chunks import Chunk, Chunks, Span, fold, frontier, in_list, run_subtree
 from dlr.engine.memory import Budget, Needs
 from dlr.engine.runner import Runner, T
 from dlr.engine.store import Store
@@ -101,7 +101,7 @@ class ThreadRunner(Runner):
             else:
                 with progress.reporting_to(progress.Listener()):
                     results = self.reduce(
-                        Chunks(chunks.loader, some), lambda x: [function(x)], name
+                        Chunks(chunks.loader, some), partial(in_list, function), name
                     )
                 yield from results
             progress.current().advance(low + len(some), len(items))

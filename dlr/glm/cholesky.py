@@ -32,9 +32,6 @@ class Cholesky:
         solution = scipy.linalg.lapack.dpotrs(self.factor, vector * self.scale, lower=True)[0]
         return np.asarray(solution * self.scale)
 
-    def log_determinant(self) -> float:
-        return 2 * float(np.log(self.factor.diagonal() / self.scale).sum())
-
     def into_inverse(self) -> Floats:
         """Uses the factor up."""
         inverse: Floats = scipy.linalg.lapack.dpotri(self.factor, lower=True, overwrite_c=True)[0]

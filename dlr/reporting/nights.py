@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from dlr.reporting.text import grid, metrics_summary, printable
+from dlr.errors import printable
+from dlr.reporting.text import grid, metrics_summary
 from dlr.syntax import shortened
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dlr.errors import counted
+from dlr.errors import counted, printable
 from dlr.features.tally import commonest
 from dlr.model.fitted import Fitted
 
@@ -33,11 +33,6 @@ _METRICS = {
     "mean_actual": "mean actual",
     "mean_predicted": "mean predicted",
 }
-
-
-def printable(text: str) -> str:
-    """Names and levels come from the data, and must not steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> str:

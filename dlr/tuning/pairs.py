@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dlr.arrays import Floats
-from dlr.blocks.rows import Rows, or_ones, product
+from dlr.blocks.rows import Rows, or_ones
 from dlr.glm.family import Family
 from dlr.glm.sums import Sums, gram_weights
 
@@ -24,7 +24,7 @@ def residual_weights(family: Family, coef: Floats, rows: Rows) -> Floats:
 def noise_sums(family: Family, coef: Floats, rows: Rows) -> Sums:
     """The gradient's squares, and what the family expects of them."""
     gradient, curvature = np.split(residual_weights(family, coef, rows), 2)
-    times = or_ones(product(rows.response.weight), rows.block.rows)
+    times = or_ones(rows.response.weight, rows.block.rows)
     return Sums((np.array([(gradient**2 / times).sum(), curvature.sum()]),))
 
 

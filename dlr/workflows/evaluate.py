@@ -126,8 +126,7 @@ def judge(
         dict.fromkeys([*scoring.needed_columns(model), *model.target.columns, *filter(None, [by])])
     )
     chunks = scoring_scan(runner, source, model, columns, work)
-    if not source.rows:
-        raise InputError(f"{source.name}: no rows" + (" pass the filter" if source.where else ""))
+    source.refuse_if_empty()
     judgement: Judgement = runner.reduce(chunks, itself, "evaluate")
     require_rows(judgement.scores.rows, source, model.target)
     return judgement

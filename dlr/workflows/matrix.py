@@ -11,7 +11,7 @@ import numpy as np
 
 from dlr.arrays import Floats
 from dlr.data.fragments import Reading
-from dlr.engine.chunks import Blocks, Chunk, Chunks
+from dlr.engine.chunks import Blocks, Chunks
 from dlr.engine.matrices import fragments_of, is_lazy
 from dlr.engine.memory import Needs
 from dlr.engine.runner import running
@@ -43,14 +43,11 @@ def fit_matrix(
         {}, row_bytes=_SPARSE_ROW_BYTES if is_sparse else x.dtype.itemsize * x.shape[1]
     )
     fragments = fragments_of(x, vectors)
-    sizes = [fragment.sizes(reading) for fragment in fragments]
-    items = [
-        Chunk(i, fragments[i], part) for i, own in enumerate(sizes) for part in range(len(own))
-    ]
-    blocks = Chunks(Blocks(MatrixEncoder(reading, settings.family, classes)), items)
+    loader = Blocks(MatrixEncoder(reading, settings.family, classes))
+    blocks = Chunks.of_blocks(loader, fragments, reading)
     names = () if classes is None else tuple(map(str, classes))
     target = Target("y", settings.family, names, offset=None if vectors[2] is None else "offset")
-    rows = max(map(max, sizes))
+    rows = max(max(fragment.sizes(reading)) for fragment in fragments)
     needs = Needs(task=3 * rows * reading.row_bytes)
     with running(settings) as runner:
         terms = (Matrix(width=x.shape[1]),)

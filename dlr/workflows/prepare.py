@@ -15,10 +15,9 @@ from dlr import progress
 from dlr.arrays import Floats
 from dlr.data.schema import kind
 from dlr.data.source import Source
-from dlr.engine.chunks import Blocks, Chunk, Chunks, Placed
+from dlr.engine.chunks import Blocks, Chunks, Placed
 from dlr.engine.memory import Needs
 from dlr.engine.runner import Runner
-from dlr.errors import InputError
 from dlr.features import selection as rules
 from dlr.features.columns import Columns, Learnt, learn
 from dlr.features.encoder import Emphasis, Encoder, encode_fragment
@@ -88,8 +87,7 @@ def settle(
     runner: Runner, source: Source, settings: Settings, reserved: tuple[str, ...] = ()
 ) -> tuple[Selection, Target]:
     selection, target = rules.select(source, settings, reserved), survey.target_of(source, settings)
-    if not source.rows:
-        raise InputError(f"{source.name}: no rows" + (" pass the filter" if source.where else ""))
+    source.refuse_if_empty()
     survey.screen_text(runner, source, selection)
     return selection, survey.learn_edges_and_classes(runner, source, selection, target, settings)
 
@@ -106,12 +104,8 @@ def blocks_of(
     source: Source, encoder: Encoder, wrap: Callable[[Any], Any] = lambda encode: encode
 ) -> Chunks:
     reading = source.reading(encoder.columns)
-    items = [
-        Chunk(number, fragment, part)
-        for number, fragment in enumerate(source.fragments)
-        for part in range(len(fragment.sizes(reading)))
-    ]
-    return Chunks(Blocks(wrap(partial(encode_fragment, encoder, reading))), items)
+    loader = Blocks(wrap(partial(encode_fragment, encoder, reading)))
+    return Chunks.of_blocks(loader, source.fragments, reading)
 
 
 def encode(
