@@ -128,7 +128,10 @@ def count_pairs(down: Ints, across: Ints, weights: Floats, out: Floats) -> None:
     terms = len(across)
     for s in range(terms):
         own, same = down[s], across[s]
-        if len(own) == 0 or own.min() == len(out) - 1:
+        for row in own:
+            if row != len(out) - 1:
+                break
+        else:
             continue
         for i in range(len(weights)):
             out[own[i], same[i]] += weights[i] / 2

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -19,6 +20,11 @@ _limits: dict[bool, Any] = {}  # each holds the settings to put back
 def _controller(with_scipy: bool) -> Any:
     """SciPy has a BLAS of its own, which can only be found once it is loaded."""
     return ThreadpoolController().select(user_api="blas")
+
+
+def load_meanwhile() -> None:
+    """Load SciPy beside work that needs none, such as the first scan."""
+    threading.Thread(target=import_module, args=["scipy.sparse.linalg"], name="dlr-scipy").start()
 
 
 @contextmanager

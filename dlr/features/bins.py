@@ -116,8 +116,6 @@ class Bin(Term):
     def coded(self, batch: Batch) -> Coded:
         values = numbers(batch, self.column)
         codes = np.empty(len(values), code_type(len(self.names)))
-        values = values.view()
-        values.flags.writeable = False  # one compiled signature for Arrow's memory and ours
         kernels.count_edges(values, *self._guide, len(self.names) - 1, codes)
         for code, value in enumerate(self._special_as(values.dtype), self.intervals):
             codes[values == value] = code

@@ -74,20 +74,20 @@ class KinkedModel:
         sketch, split = self.sketch, self.sketch.split
         unshrunk = coef - gradient * sketch.inverse
         goal = _shrunk(unshrunk, self.thresholds)
-        pulls, reach, moved = np.zeros((3, *sketch.reach.shape))
+        pulls, reach, moved = states = np.zeros((3, *sketch.reach.shape))
 
         def settle_pools(wanted: Floats) -> None:
             for k, number in np.ndindex(pulls.shape):
                 own = k, split.pools[number]
-                pulls[k, number], reach[k, number], moved[k, number] = lasso.pull_pool(
+                lasso.pull_pool(
                     coef[own],
                     unshrunk[own],
                     self.thresholds[own],
                     sketch.shares[own],
                     sketch.weights[own],
                     goal[own],
-                    float(pulls[k, number]),
                     float(wanted[k, number]),
+                    states[:, k, number],
                 )
 
         settle_pools(0 * moved)

@@ -30,12 +30,12 @@ def solve(
     """`pull` is the gradient at `start`. `ties` are directions of almost no curvature."""
     u, gradient = start.copy(), pull.copy()
     bent = np.ascontiguousarray(ties.T @ matrix)
-    signs, factor = None, None
+    signs, factor, kinks = None, None, np.empty(len(u))
     for _ in range(_FACES):
         before = u.copy()
         for _ in range(_SWEEPS):
             _sweep(matrix, up, down, u, gradient)
-            _slide(ties.indptr, ties.indices, ties.data, bent, up, down, u, gradient)
+            _slide(ties.indptr, ties.indices, ties.data, bent, up, down, u, gradient, kinks)
         pattern = np.where(up + down > 0, np.sign(u), 2)
         free = np.flatnonzero(pattern)
         if factor is None or (pattern != signs).any():
@@ -58,7 +58,7 @@ def _newton_step(
     cut = np.where((up + down > 0) & (np.sign(u) * (u + step) < 0), -u, step)
     for direction in (step,) if (cut == step).all() else (cut, step):
         change = matrix @ direction
-        if _move(free, direction[free], change, up, down, u, gradient) > 0.5:
+        if _move(free, direction[free], change, 1.0, up, down, u, gradient, np.empty(len(u))) > 0.5:
             return
 
 
@@ -86,13 +86,14 @@ def _slide(
     down: Floats,
     u: Floats,
     gradient: Floats,
+    kinks: Floats,
 ) -> None:
     """Coordinate descent would crawl along a tie, so each is searched as a whole."""
     for t in range(len(bent)):
-        own = places[pointers[t] : pointers[t + 1]].astype(np.int64)
-        direction = entries[pointers[t] : pointers[t + 1]].copy()
-        if _move(own, direction, bent[t], up, down, u, gradient) == 0:
-            _move(own, -direction, -bent[t], up, down, u, gradient)
+        own = slice(pointers[t], pointers[t + 1])
+        for sign in (1.0, -1.0):
+            if _move(places[own], entries[own], bent[t], sign, up, down, u, gradient, kinks):
+                break
 
 
 @kernel
@@ -100,25 +101,31 @@ def _move(
     own: Ints,
     direction: Floats,
     change: Floats,
+    sign: float,
     up: Floats,
     down: Floats,
     u: Floats,
     gradient: Floats,
+    kinks: Floats,
 ) -> float:
-    """Go to the exact minimum along a direction, whose product with the matrix is `change`."""
+    """Go to the exact minimum along `sign` times a direction.
+
+    `change` is the direction's product with the matrix, and `kinks` is room to work in.
+    """
     slope, bend, size, length = 0.0, 0.0, 0.0, 0.0
-    kinks = np.full(len(own), np.inf)
     for i, j in enumerate(own):
-        d = direction[i]
+        d, kinks[i] = sign * direction[i], np.inf
         if d != 0:
             kink = up[j] if u[j] > 0 or (u[j] == 0 and d > 0) else -down[j]
             slope += d * (gradient[j] + kink)
             size += abs(d * kink)
-            bend += d * change[j]
+            bend += direction[i] * change[j]
             if u[j] * d < 0 and up[j] + down[j] > 0:
                 kinks[i] = -u[j] / d
     while slope + max(bend, 0.0) * length < -1e-10 * size:  # not for a gain that is only rounding
-        i = int(np.argmin(kinks))
+        i = 0
+        for other in range(len(own)):
+            i = other if kinks[other] < kinks[i] else i
         if bend > 0 and -slope / bend < kinks[i]:
             length = -slope / bend
             break
@@ -128,10 +135,10 @@ def _move(
         slope += abs(direction[i]) * (up[own[i]] + down[own[i]])
     if length > 0:
         for i, j in enumerate(own):
-            at_kink = direction[i] != 0 and -u[j] / direction[i] == length
-            u[j] = 0.0 if at_kink else u[j] + length * direction[i]
+            at_kink = direction[i] != 0 and -u[j] / (sign * direction[i]) == length
+            u[j] = 0.0 if at_kink else u[j] + sign * length * direction[i]
         for j in range(len(u)):
-            gradient[j] += length * change[j]
+            gradient[j] += sign * length * change[j]
     return length
 
 
@@ -143,14 +150,14 @@ def pull_pool(
     shares: Floats,
     weights: Floats,
     new: Floats,
-    pull: float,
     wanted: float,
-) -> tuple[float, float, float]:
+    state: Floats,
+) -> None:
     """Set a pool's light columns by the pull that moves their weighted mean by `wanted`.
 
-    Returns that pull, the movement for each unit more, and the movement reached.
+    `state` has a first pull, and gets the last, the movement for each unit more, and that reached.
     """
-    low, high, widening = -np.inf, np.inf, 1.0
+    pull, low, high, widening = state[0], -np.inf, np.inf, 1.0
     for _ in range(_ROUNDS):
         moved, reach, full_reach, size = 0.0, 0.0, 0.0, 0.0
         for j in range(len(old)):
@@ -167,4 +174,4 @@ def pull_pool(
         pull += (wanted - moved) / max(reach, full_reach / widening)
         if not low < pull < high:
             pull = (low + high) / 2
-    return pull, reach, moved
+    state[0], state[1], state[2] = pull, reach, moved
