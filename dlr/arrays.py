@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def or_ones(values: Floats | None, rows: int) -> Floats:
+    """The ones are shared, since fresh memory takes longer to get than a pass takes to read it."""
+    return _ones(rows.bit_length())[:rows] if values is None else values
+
+
+@lru_cache(maxsize=2)
+def _ones(bits: int) -> Floats:
+    ones = np.ones(2**bits)
+    ones.flags.writeable = False
+    return ones
 
 
 def scramble(numbers: NDArray[Any], seed: int) -> NDArray[np.uint64]:

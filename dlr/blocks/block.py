@@ -9,10 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 import scipy
 
-from dlr.arrays import Floats, Ints
+from dlr.arrays import Floats, Ints, or_ones
 from dlr.blocks import kernels
 
-TILE = 16_384  # rows at a time, so that margins and residuals stay in the CPU's cache
+TILE = 2**16  # margins at a time: they stay in the CPU's cache, and dwarf the cost of a call
+_LEAST_TILE = 2**11  # rows
+PAIRED_ROWS = 8192  # with fewer, filling the pairs' tables takes longer than they save
+_TABLE = 4 * kernels.PAIRED_CELLS
 
 
 def code_type(levels: int) -> type[np.unsignedinteger[Any]]:
@@ -65,6 +68,38 @@ class OneHot:
         return scipy.sparse.csr_array(
             (np.ones(len(columns)), columns, pointers), (rows, self.width)
         )
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One-hot terms of few levels, two to a code. That halves the work of each product."""
+
+    cells: Ints  # (terms / 2, rows): the first's code times the second's levels, plus its code
+    starts: Ints  # as for `OneHot`
+
+    @property
+    def width(self) -> int:
+        return int(self.starts[-1])
+
+    def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
+        kernels.gather_pairs(self.cells, self.starts, low, coef, np.empty(_TABLE), out)
+
+    def rmatvec(
+        self, centres: Floats, low: int, values: Floats, squared: bool, out: Floats
+    ) -> None:
+        kernels.scatter_pairs(self.cells, self.starts, low, values, np.empty(_TABLE), out)
+
+    def take(self, rows: Ints) -> Part:
+        taken = Paired(self.cells.take(rows, axis=1), self.starts)
+        return taken if len(rows) >= PAIRED_ROWS else taken.apart()
+
+    def apart(self) -> OneHot:
+        codes = np.empty((2 * len(self.cells), self.cells.shape[1]), np.uint8)
+        kernels.split_pairs(self.cells, self.starts, codes)
+        return OneHot(codes, self.starts)
+
+    def to_csr(self, centres: Floats) -> scipy.sparse.csr_array:
+        return self.apart().to_csr(centres)
 
 
 @dataclass(frozen=True)
@@ -139,17 +174,18 @@ class Block:
             yield part, slice(start, start + part.width)
             start += part.width
 
-    def tiles(self) -> list[slice]:
+    def tiles(self, margins: int) -> list[slice]:
         """The runs of rows to work on. SciPy's products can only take all rows at once."""
         whole = any(isinstance(part, Sparse) for part in self.parts)
-        size = max(self.rows, 1) if whole else TILE
+        size = max(self.rows, 1) if whole else max(TILE // margins, _LEAST_TILE)
         return [slice(low, min(low + size, self.rows)) for low in range(0, self.rows, size)]
 
     def matvec(self, centres: Floats, coef: Floats, tile: slice) -> Floats:
         """Margins (K, rows of the tile) from coefficients (K, width)."""
         margins = np.empty((len(coef), tile.stop - tile.start))
         margins[:] = coef[:, :1]
-        for part, span in self.spans():
+        # Every fit starts from slopes of zero. The first few usually show that these are not.
+        for part, span in self.spans() if coef[:, 1:64].any() or coef[:, 64:].any() else ():
             for slopes, out in zip(coef, margins, strict=True):
                 part.matvec(centres[span], tile.start, slopes[span], out)
         return margins
@@ -166,13 +202,13 @@ class Block:
     def column_sums(self, centres: Floats, values: Floats, squared: bool = False) -> Floats:
         """`rmatvec` over all the rows."""
         out = np.zeros((len(values), self.width))
-        for tile in self.tiles():
+        for tile in self.tiles(len(values)):
             self.rmatvec(centres, values[:, tile], tile, out, squared)
         return out
 
     def totals(self, weights: Floats | None) -> Floats:
         """The weight of the rows in each column. A dense column has them all."""
-        weights = np.ones(self.rows) if weights is None else weights
+        weights = or_ones(weights, self.rows)
         totals = np.full(self.width, weights.sum())
         for part, span in self.spans():
             if not isinstance(part, Dense):
@@ -183,6 +219,11 @@ class Block:
     def take(self, rows: Ints) -> Block:
         return replace(self, rows=len(rows), parts=tuple(part.take(rows) for part in self.parts))
 
+    def unpaired(self) -> Block:
+        """For those who need each term's own codes."""
+        parts = (part.apart() if isinstance(part, Paired) else part for part in self.parts)
+        return Block(self.rows, tuple(parts))
+
     def to_csr(self, centres: Floats) -> scipy.sparse.csr_array:
         ones = scipy.sparse.csr_array(np.ones((self.rows, 1)))
         pieces = [part.to_csr(centres[span]) for part, span in self.spans()]
@@ -192,3 +233,12 @@ class Block:
 def one_hot(codes: Sequence[Ints], levels: Sequence[int]) -> OneHot:
     stacked = np.stack(codes, dtype=code_type(max(levels)), casting="unsafe")
     return OneHot(stacked, np.cumsum([0, *levels]))
+
+
+def paired(codes: Sequence[Ints], levels: Sequence[int]) -> Paired:
+    """Of an even number of terms."""
+    cells = np.empty((len(codes) // 2, len(codes[0])), np.uint16)
+    for pair, out in enumerate(cells):
+        first, second = (np.asarray(each, np.uint8) for each in codes[2 * pair : 2 * pair + 2])
+        kernels.pair_up(first, second, levels[2 * pair + 1], out)
+    return Paired(cells, np.cumsum([0, *levels]))

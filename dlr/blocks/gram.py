@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from dlr.arrays import Floats, Ints
@@ -34,6 +36,7 @@ def half_gram(rows: Rows, weights: Floats, width: int, panel: slice) -> Floats:
         for weight, half in zip(weights, out, strict=True):
             half[:height, :width] = (left.multiply(weight / 2).tocsr() @ matrix).toarray()
     else:
+        rows = replace(rows, block=rows.block.unpaired())
         _add_one_hot(rows, weights, down, across, out)
         _add_dense(rows, weights, down, across, out)
     return out[:, :height, :width]

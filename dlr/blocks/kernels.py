@@ -10,7 +10,10 @@ from __future__ import annotations
 import numpy as np
 
 from dlr.arrays import Floats, Ints
-from dlr.compiled import kernel
+from dlr.compiled import exact_kernel, kernel
+
+PAIRED_CELLS = 2**12  # of a pair of terms: four such tables stay near the CPU
+_TABLES = np.arange(4) * PAIRED_CELLS
 
 
 @kernel
@@ -24,7 +27,12 @@ def gather(codes: Ints, starts: Ints, low: int, coef: Floats, out: Floats) -> No
         r, s = coef[starts[t + 2] :], coef[starts[t + 3] :]
         for i in range(len(out)):
             out[i] += (p[a[i]] + q[b[i]]) + (r[c[i]] + s[d[i]])
-    for t in range(terms - terms % 4, terms):
+    for t in range(terms - terms % 4, terms - 1, 2):
+        a, b = codes[t, low:high], codes[t + 1, low:high]
+        p, q = coef[starts[t] :], coef[starts[t + 1] :]
+        for i in range(len(out)):
+            out[i] += p[a[i]] + q[b[i]]
+    for t in range(terms - terms % 2, terms):
         a, p = codes[t, low:high], coef[starts[t] :]
         for i in range(len(out)):
             out[i] += p[a[i]]
@@ -45,33 +53,126 @@ def scatter(codes: Ints, starts: Ints, low: int, values: Floats, out: Floats) ->
             q[b[i]] += value
             r[c[i]] += value
             s[d[i]] += value
-    for t in range(terms - terms % 4, terms):
+    for t in range(terms - terms % 4, terms - 1, 2):
+        a, b = codes[t, low:high], codes[t + 1, low:high]
+        p, q = out[starts[t] :], out[starts[t + 1] :]
+        for i in range(len(values)):
+            value = values[i]
+            p[a[i]] += value
+            q[b[i]] += value
+    for t in range(terms - terms % 2, terms):
         a, p = codes[t, low:high], out[starts[t] :]
         for i in range(len(values)):
             p[a[i]] += values[i]
 
 
 @kernel
+def gather_pairs(
+    cells: Ints, starts: Ints, low: int, coef: Floats, table: Floats, out: Floats
+) -> None:
+    """`gather` for two terms to a code. `table` is room for the cells of four pairs."""
+    for t in range(0, len(cells), 4):
+        for j in range(min(4, len(cells) - t)):
+            first, second = _pair(coef, starts, t + j)
+            for a in range(len(first)):
+                row, value = table[_TABLES[j] + a * len(second) :], first[a]
+                for b in range(len(second)):
+                    row[b] = value + second[b]
+        gather(cells[t : t + 4], _TABLES, low, table, out)
+
+
+@kernel
+def scatter_pairs(
+    cells: Ints, starts: Ints, low: int, values: Floats, table: Floats, out: Floats
+) -> None:
+    for t in range(0, len(cells), 4):
+        for j in range(min(4, len(cells) - t)):
+            first, second = _pair(out, starts, t + j)
+            table[_TABLES[j] : _TABLES[j] + len(first) * len(second)] = 0.0
+        scatter(cells[t : t + 4], _TABLES, low, values, table)
+        for j in range(min(4, len(cells) - t)):
+            first, second = _pair(out, starts, t + j)
+            for a in range(len(first)):
+                row, total = table[_TABLES[j] + a * len(second) :], 0.0
+                for b in range(len(second)):
+                    total += row[b]
+                    second[b] += row[b]
+                first[a] += total
+
+
+@kernel
+def _pair(values: Floats, starts: Ints, pair: int) -> tuple[Floats, Floats]:
+    low, middle, high = starts[2 * pair], starts[2 * pair + 1], starts[2 * pair + 2]
+    return values[low:middle], values[middle:high]
+
+
+@kernel
+def pair_up(first: Ints, second: Ints, levels: int, out: Ints) -> None:
+    for i in range(len(out)):
+        out[i] = first[i] * levels + second[i]
+
+
+@kernel
+def split_pairs(cells: Ints, starts: Ints, out: Ints) -> None:
+    for t in range(len(cells)):
+        own, first, second = cells[t], out[2 * t], out[2 * t + 1]
+        levels = starts[2 * t + 2] - starts[2 * t + 1]
+        inverse = 2**20 // levels + 1  # exact for so few cells and levels, and it vectorises
+        for i in range(len(own)):
+            code = np.uint32(own[i] * inverse) >> np.uint32(20)
+            first[i], second[i] = code, own[i] - code * levels
+
+
+@kernel
 def dense_gather(dense: Floats, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
-    """Centring comes before the product, so that no digits cancel. NaN counts as the centre."""
-    for j in range(len(dense)):
-        column, centre, slope = dense[j, low : low + len(out)], centres[j], coef[j]
+    width, high = len(dense), low + len(out)
+    for j in range(0, width - 3, 4):
+        a, b = dense[j, low:high], dense[j + 1, low:high]
+        c, d = dense[j + 2, low:high], dense[j + 3, low:high]
+        p, q, r, s = coef[j], coef[j + 1], coef[j + 2], coef[j + 3]
+        w, x, y, z = centres[j], centres[j + 1], centres[j + 2], centres[j + 3]
         for i in range(len(out)):
-            x = column[i] - centre
-            out[i] += slope * (x if x == x else 0.0)
+            left = p * _less(a[i], w) + q * _less(b[i], x)
+            out[i] += left + (r * _less(c[i], y) + s * _less(d[i], z))
+    for j in range(width - width % 4, width):
+        a, p, w = dense[j, low:high], coef[j], centres[j]
+        for i in range(len(out)):
+            out[i] += p * _less(a[i], w)
 
 
 @kernel
 def dense_scatter(
     dense: Floats, centres: Floats, low: int, values: Floats, squared: bool, out: Floats
 ) -> None:
-    for j in range(len(dense)):
-        column, centre, total = dense[j, low : low + len(values)], centres[j], 0.0
+    width, high = len(dense), low + len(values)
+    for j in range(0, width - 3, 4):
+        a, b = dense[j, low:high], dense[j + 1, low:high]
+        c, d = dense[j + 2, low:high], dense[j + 3, low:high]
+        w, x, y, z = centres[j], centres[j + 1], centres[j + 2], centres[j + 3]
+        p = q = r = s = 0.0
         for i in range(len(values)):
-            x = column[i] - centre
-            x = x if x == x else 0.0
-            total += values[i] * (x * x if squared else x)
-        out[j] += total
+            p += values[i] * _power(_less(a[i], w), squared)
+            q += values[i] * _power(_less(b[i], x), squared)
+            r += values[i] * _power(_less(c[i], y), squared)
+            s += values[i] * _power(_less(d[i], z), squared)
+        for k, total in enumerate((p, q, r, s)):
+            out[j + k] += total
+    for j in range(width - width % 4, width):
+        a, w, p = dense[j, low:high], centres[j], 0.0
+        for i in range(len(values)):
+            p += values[i] * _power(_less(a[i], w), squared)
+        out[j] += p
+
+
+@kernel
+def _power(value: float, squared: bool) -> float:
+    return value * value if squared else value
+
+
+@exact_kernel
+def _less(value: float, centre: float) -> float:
+    """Centring comes before any product, so that no digits cancel. NaN counts as the centre."""
+    return value - centre if value == value else 0.0
 
 
 @kernel

@@ -20,10 +20,6 @@ def product(*factors: Floats | None) -> Floats | None:
     return reduce(np.multiply, given) if given else None
 
 
-def or_ones(values: Floats | None, rows: int) -> Floats:
-    return np.ones(rows) if values is None else values
-
-
 @dataclass(frozen=True)
 class Response:
     """What each row has besides its features. None stands for all ones, or all zeros."""
@@ -72,7 +68,7 @@ class Rows:
 
     def all_margins(self, coef: Floats) -> Floats:
         local = self.local(coef)
-        tiles = [self.margins(local, tile) for tile in self.block.tiles()]
+        tiles = [self.margins(local, tile) for tile in self.block.tiles(len(coef))]
         return np.concatenate([np.empty((len(coef), 0)), *tiles], axis=1)
 
     def take(self, rows: Ints) -> Rows:

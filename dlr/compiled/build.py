@@ -19,7 +19,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}  # no excepti
 @cache
 def jitted(function: Callable[..., Any], fastmath: str) -> Any:
     options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(fastmath={fastmath}, forceinline=True, **options)(function)
+    return numba.njit(fastmath={fastmath, "contract"}, forceinline=True, **options)(function)
 
 
 def module_of(function: Callable[..., Any], fastmath: str, kinds: Any, name: str) -> Any:

@@ -69,7 +69,11 @@ def _write(name: str, code: bytes) -> None:
 
 @cache
 def _processor() -> tuple[str, str, str]:
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    return (
+        llvm.get_process_triple(),
+        llvm.get_host_cpu_name(),
+        llvm.get_host_cpu_features().flatten(),
+    )
 
 
 def _machine() -> Any:

@@ -6,10 +6,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from dlr.errors import InputError, size_text
 
 PROCESS = 230e6  # Python with NumPy, SciPy, Arrow, Numba and Dask loaded
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_REUSED_BYTES = 16 << 20
 _SLACK = 0.9  # allocators keep some of what is freed
 
 
@@ -19,6 +22,14 @@ def machine_memory() -> int:
 
     stated = (Path(path).read_text().strip() for path in _CGROUP_LIMITS if os.path.exists(path))
     return min([int(psutil.virtual_memory().total), *(int(x) for x in stated if x.isdigit())])
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands freed arrays back to the system, and then faults each page in again.
+
+    It keeps those that are no larger than one it has freed before, up to 32 MB.
+    """
+    np.empty(_REUSED_BYTES, np.uint8)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from dlr.data.source import Source, open_source
 from dlr.data.where import Filter
 from dlr.engine import blas
 from dlr.engine.chunks import Batches, Chunks, Counts
-from dlr.engine.memory import Budget, Needs, machine_memory
+from dlr.engine.memory import Budget, Needs, machine_memory, reuse_freed_memory
 from dlr.engine.scratch import scratch_in
 from dlr.engine.store import Store
 from dlr.errors import InputError
@@ -39,6 +39,7 @@ class Runner:
     journal: Journal | None = None
 
     def __init__(self, budget: Budget, folder: str | None) -> None:
+        reuse_freed_memory()
         self.budget, self.folder = budget, folder
         self.cleanup, self._folders = ExitStack(), ExitStack()
 

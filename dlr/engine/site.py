@@ -21,7 +21,7 @@ import dlr
 from dlr.data.listing import stamp_of
 from dlr.engine import blas
 from dlr.engine.chunks import NotHere, run_subtree
-from dlr.engine.memory import PROCESS, Needs
+from dlr.engine.memory import PROCESS, Needs, reuse_freed_memory
 from dlr.engine.store import Store
 from dlr.errors import Error
 
@@ -74,6 +74,7 @@ def _site(terms: Terms, lease: str) -> Site:
     with _lock:
         if (site := _sites.get((worker.id, lease))) is None:
             site = _sites[worker.id, lease] = Site(Store(0, terms.folder or worker.local_directory))
+            reuse_freed_memory()
             watch = (worker, lease)
             threading.Thread(target=_watch, args=watch, name="dlr-watch", daemon=True).start()
         for token in terms.forgotten:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,18 @@ import pyarrow as pa
 import scipy
 
 from dlr.arrays import Floats, Ints
-from dlr.blocks.block import Block, Dense, Part, Sparse, code_type, one_hot
+from dlr.blocks.block import (
+    PAIRED_ROWS,
+    Block,
+    Dense,
+    Paired,
+    Part,
+    Sparse,
+    code_type,
+    one_hot,
+    paired,
+)
+from dlr.blocks.kernels import PAIRED_CELLS
 from dlr.blocks.rows import Response, product
 from dlr.data.fragments import Batch, Fragment, Reading
 from dlr.features.days import days
@@ -79,7 +91,7 @@ class Encoder:
         usable, response = kept.table.num_rows, self.target.response(kept)
         if self.negatives:
             kept, response = sampled(kept, response, self.negatives, self.seed)
-        block, keys = encode(self.terms, kept)
+        block, keys = encode(self.terms, kept, for_passes=True)
         skipped = batch.table.num_rows - usable
         dates = None
         if self.day:
@@ -96,15 +108,35 @@ def columns_of(terms: Sequence[Term]) -> list[str]:
     return list(dict.fromkeys(column for term in terms for column in term.columns))
 
 
-def encode(terms: Sequence[Term], batch: Batch) -> tuple[Block, tuple[tuple[int, pa.Array], ...]]:
-    """Pieces that are stored alike share a part, so that one kernel call covers them all."""
+def encode(
+    terms: Sequence[Term], batch: Batch, for_passes: bool = False
+) -> tuple[Block, tuple[tuple[int, pa.Array], ...]]:
+    """Pieces that are stored alike share a part, so that one kernel call covers them all.
+
+    Pairing pays only in a block that many passes use.
+    """
+    pieces = [(number, piece) for number, term in enumerate(terms) for piece in term.encode(batch)]
+    pairs = _pairs(pieces) if for_passes and batch.table.num_rows >= PAIRED_ROWS else []
     alike: dict[tuple[type, Any], list[tuple[int, Any]]] = {}
-    for number, term in enumerate(terms):
-        for piece in term.encode(batch):
-            alike.setdefault((type(piece), _storage(piece)), []).append((number, piece))
+    for turn, place in enumerate(dict.fromkeys([*pairs, *range(len(pieces))])):
+        piece = pieces[place][1]
+        storage = (Paired, None) if turn < len(pairs) else (type(piece), _storage(piece))
+        alike.setdefault(storage, []).append(pieces[place])
     parts = tuple(_PARTS[kind]([p for _, p in pieces]) for (kind, _), pieces in alike.items())
     keys = tuple((number, piece.keys) for pieces in alike.values() for number, piece in pieces)
     return Block(batch.table.num_rows, parts), keys
+
+
+def _pairs(pieces: list[tuple[int, Piece]]) -> list[int]:
+    """The places of those to pair, two by two: the fewest levels with the most that fit."""
+    levels = {i: len(piece.keys) for i, (_, piece) in enumerate(pieces) if isinstance(piece, Coded)}
+    waiting = deque(sorted((i for i in levels if levels[i] <= 2**8), key=levels.__getitem__))
+    pairs: list[int] = []
+    while len(waiting) > 1:
+        most = waiting.pop()
+        if levels[most] * levels[waiting[0]] <= PAIRED_CELLS:
+            pairs += waiting.popleft(), most
+    return pairs
 
 
 def _storage(piece: Piece) -> Any:
@@ -117,6 +149,10 @@ def _one_hot(pieces: list[Coded]) -> Part:
     return one_hot([piece.codes for piece in pieces], [len(piece.keys) for piece in pieces])
 
 
+def _paired(pieces: list[Coded]) -> Part:
+    return paired([piece.codes for piece in pieces], [len(piece.keys) for piece in pieces])
+
+
 def _dense(pieces: list[Values]) -> Part:
     return Dense(np.stack([piece.values for piece in pieces]))
 
@@ -125,4 +161,4 @@ def _sparse(pieces: list[Items]) -> Part:
     return Sparse(scipy.sparse.hstack([piece.matrix for piece in pieces], format="csr"))
 
 
-_PARTS: dict[type, Any] = {Coded: _one_hot, Values: _dense, Items: _sparse}
+_PARTS: dict[type, Any] = {Coded: _one_hot, Paired: _paired, Values: _dense, Items: _sparse}

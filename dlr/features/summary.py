@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dlr.arrays import Floats
+from dlr.arrays import Floats, or_ones
 from dlr.blocks import kernels
 from dlr.blocks.block import Dense
-from dlr.blocks.rows import or_ones, product
+from dlr.blocks.rows import product
 from dlr.errors import InputError, size_text
 from dlr.features.encoder import Emphasis, Encoded
 from dlr.features.tally import Tally

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlr.arrays import Floats, stride
-from dlr.blocks.rows import or_ones, product
+from dlr.arrays import Floats, or_ones, stride
+from dlr.blocks.rows import product
 from dlr.data.fragments import Batch
 from dlr.features.tally import Tally
 from dlr.features.target import MAX_CLASSES, Target, optional_numbers

@@ -7,8 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dlr.arrays import Floats
-from dlr.blocks.rows import or_ones
+from dlr.arrays import Floats, or_ones
 from dlr.data.fragments import Batch
 from dlr.features.bins import Bin
 from dlr.features.target import Target

@@ -25,6 +25,7 @@ MISSING, RARE = "(missing)", "(rare)"
 _RESERVED = r'^(\((missing|rare)\)$|")'
 _is_reserved = re.compile(_RESERVED.replace("$", r"\Z")).match
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
+_MANY_ROWS, _FEW_NUMBERS = 4096, 64
 _EXACT_IN_FLOAT32 = (pa.float32(), pa.bool_(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16())
 
 
@@ -76,6 +77,11 @@ def require(batch: Batch, name: str, valid: Any, problem: str) -> None:
 def levels(column: Any) -> tuple[Ints, pa.Array]:
     """A code for each row, and a label for each code. Labels may repeat, or go unused."""
     coded = whole(column)
+    if types.is_integer(coded.type) and len(coded) >= _MANY_ROWS and not coded.null_count:
+        values = coded.to_numpy()
+        if int(high := values.max()) - int(low := values.min()) < _FEW_NUMBERS:  # no need to hash
+            span = pa.array(range(low, int(high) + 1), coded.type)
+            return (values - low).astype(np.uint8, copy=False), labels(span)
     if not types.is_dictionary(coded.type):
         coded = (
             coded.cast(pa.string()) if types.is_null(coded.type) else coded

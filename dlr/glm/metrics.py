@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from dlr.arrays import Floats, Ints
-from dlr.blocks.rows import Response, or_ones
+from dlr.arrays import Floats, Ints, or_ones
+from dlr.blocks.rows import Response
 from dlr.glm.family import Family
 from dlr.glm.multiclass import Multiclass
 from dlr.glm.ranking import CELLS, Ranking

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dlr.arrays import Floats, stride
+from dlr.arrays import Floats, or_ones, stride
 from dlr.blocks.block import Block
 from dlr.blocks.gram import half_gram
-from dlr.blocks.rows import Rows, or_ones, product
+from dlr.blocks.rows import Rows, product
 from dlr.glm.family import Family, Pairs
 
 
@@ -25,6 +25,13 @@ class Sums:
         pairs = zip(self.arrays, other.arrays, strict=True)
         with np.errstate(all="ignore"):
             return Sums(tuple(np.add(a, b, out=a if a.flags.writeable else None) for a, b in pairs))
+
+
+class Listed(Sums):
+    """A value for each row. Adding two joins them."""
+
+    def __add__(self, other: Sums) -> Sums:
+        return Listed(tuple(map(np.append, self.arrays, other.arrays)))
 
 
 BlockSum = Callable[[Rows], Sums]
@@ -75,7 +82,7 @@ def without_emphasis(of_class: tuple[float, ...], rows: Rows) -> Rows:
     return replace(rows, response=replace(rows.response, emphasis=emphasis))
 
 
-def _descent_curvature(family: Family, margin: Floats, y: Any, pairs: Pairs) -> Floats:
+def descent_curvature(family: Family, margin: Floats, y: Any, pairs: Pairs) -> Floats:
     """Observed curvature converges fastest; where it is not positive, the expected one serves."""
     observed = family.curvature(margin, y, pairs, observed=True)
     if family.link_name == family.links[0] or (observed > 0).all():
@@ -90,14 +97,14 @@ def gradient_sums(family: Family, coef: Floats, diagonal: bool, rows: Rows) -> S
     own = tuple((k, k) for k in range(len(coef)))
     sums = np.zeros((1 + diagonal, *local.shape))
     total = 0.0
-    for tile in block.tiles():
+    for tile in block.tiles(len(coef)):
         margin, y = rows.margins(local, tile), rows.response.y[tile]
         loss, gradient = family.loss(margin, y)
         total += float(loss.sum() if mass is None else loss @ mass[tile])
         weighted = gradient if mass is None else gradient * mass[tile]
         block.rmatvec(rows.centres, weighted, tile, sums[0])
         if diagonal:
-            curvature = _descent_curvature(family, margin, y, own)
+            curvature = descent_curvature(family, margin, y, own)
             weighted = curvature if mass is None else curvature * mass[tile]
             block.rmatvec(rows.centres, weighted, tile, sums[1], squared=True)
     return Sums((np.array([total]), *(rows.spread(each, coef.shape[1]) for each in sums)))
@@ -113,7 +120,7 @@ def gram_weights(family: Family, coef: Floats, pairs: Pairs, kind: str, rows: Ro
         times = or_ones(response.weight, len(each))
         return np.array([scores[a] * scores[b] * times for a, b in pairs])
     if kind == "descent":
-        curvature = _descent_curvature(family, margin, response.y, pairs)
+        curvature = descent_curvature(family, margin, response.y, pairs)
     else:
         curvature = family.curvature(margin, response.y, pairs, observed=kind == "observed")
     mass = response.mass()
@@ -136,7 +143,7 @@ def closing_sums(family: Family, coef: Floats, rows: Rows, null: Floats | None =
     """The loss, Pearson's statistic, the log likelihood's constant, and the loss of `null`."""
     response, local = rows.response, rows.local(coef)
     mass, sums = or_ones(response.mass(), rows.block.rows), np.zeros(4)
-    for tile in rows.block.tiles():
+    for tile in rows.block.tiles(len(coef)):
         margin, part = rows.margins(local, tile), response.take(tile)
         sums[0] += family.loss(margin, part.y)[0] @ mass[tile]
         if family.has_dispersion:
@@ -148,6 +155,14 @@ def closing_sums(family: Family, coef: Floats, rows: Rows, null: Floats | None =
             margin[:] = null if part.offset is None else null + part.offset
             sums[3] += family.loss(margin, part.y)[0] @ mass[tile]
     return Sums((sums,))
+
+
+def listed_rows(coef: Floats, rows: Rows) -> Sums:
+    """For one margin: what `coef` adds to it, and the offset, target and mass."""
+    response, count = rows.response, rows.block.rows
+    offset = np.zeros(count) if response.offset is None else response.offset.ravel()
+    added = rows.all_margins(coef)[0] - offset
+    return Listed((added, offset, response.y, or_ones(response.mass(), count)))
 
 
 def offset_sums(rows: Rows) -> Sums:

@@ -11,6 +11,7 @@ from dlr.glm.sketch import Sketch, split_columns
 from dlr.solvers.line_search import line_search
 from dlr.solvers.memory import Memory
 from dlr.solvers.stopping import Fit, Outcome, Stopping
+from dlr.solvers.stretch import stretched
 
 STALE = 5e-3  # of the objective: curvature has changed once steps have gained this much
 FAR = 3e-2  # a step that gains this share crosses too much curvature to be worth remembering
@@ -38,9 +39,9 @@ def lbfgs(objective: Objective, start: Floats, stop: Stopping, seed: int = 0) ->
         if outcome and (fresh or not guess.watchful or stop.is_spent(objective)):
             return Fit(point.coef + (step if outcome is Outcome.CONVERGED else 0), outcome, step)
         redraw, passes = guess.is_due(point, step, -slope / 2, bool(outcome)), objective.passes
-        following = line_search(
-            objective, point, step, slope, stop, redraw and guess.needs_diagonal
-        )
+        step = stretched(objective, point, step)
+        slope, diagonal = float(point.gradient @ step), redraw and guess.needs_diagonal
+        following = line_search(objective, point, step, slope, stop, diagonal)
         if following is None and (fresh or stop.is_spent(objective)):
             return Fit(point.coef, stop.stuck(objective, step), step)
         if following is None:

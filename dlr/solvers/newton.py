@@ -6,6 +6,7 @@ from dlr.arrays import Floats
 from dlr.glm.objective import Objective
 from dlr.solvers.line_search import line_search
 from dlr.solvers.stopping import Fit, Outcome, Stopping
+from dlr.solvers.stretch import stretched
 
 
 def newton(objective: Objective, start: Floats, stop: Stopping) -> Fit:
@@ -18,7 +19,8 @@ def newton(objective: Objective, start: Floats, stop: Stopping) -> Fit:
             last = step if outcome is Outcome.CONVERGED else 0
             return Fit(point.coef + last, outcome, step, hessian)
         del hessian  # two may not fit
-        following = line_search(objective, point, step, slope, stop)
+        step = stretched(objective, point, step)
+        following = line_search(objective, point, step, float(point.gradient @ step), stop)
         if following is None:
             return Fit(point.coef, stop.stuck(objective, step), step)
         point = following

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from dlr.arrays import Floats
-from dlr.blocks.rows import Rows, or_ones
+from dlr.arrays import Floats, or_ones
+from dlr.blocks.rows import Rows
 from dlr.glm.family import Family
 from dlr.glm.sums import Sums, gram_weights
 

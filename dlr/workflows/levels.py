@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dlr.arrays import Floats
+from dlr.arrays import Floats, or_ones
 from dlr.blocks.block import Dense
-from dlr.blocks.rows import or_ones
 from dlr.model.fitted import Fitted
 from dlr.model.scoring import Scored
 

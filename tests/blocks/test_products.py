@@ -43,7 +43,7 @@ def blocks(draw):
 def test_products_equal_scipys(case):
     block, centres, matrix, random = case
     coef, values = random.normal(size=(2, block.width)), random.normal(size=(2, block.rows))
-    margins = np.hstack([block.matvec(centres, coef, tile) for tile in block.tiles()])
+    margins = np.hstack([block.matvec(centres, coef, tile) for tile in block.tiles(len(coef))])
     assert_allclose(margins, coef @ matrix.T, **CLOSE)
     assert_allclose(block.column_sums(centres, values), values @ matrix, **CLOSE)
     assert_allclose(block.column_sums(centres, values, True), values @ matrix.power(2), **CLOSE)
