@@ -33,7 +33,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Loaded on first use, so that `dlr --help` need not wait for Numba."""
+    """Loaded on first use, so that `dlr --help` need not wait for NumPy and Arrow."""
     if name in ("GLM", "LogisticRegression"):
         if find_spec("sklearn") is None:
             raise ImportError(f"dlr.{name} needs scikit-learn; install it with pip")

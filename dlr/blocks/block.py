@@ -28,6 +28,10 @@ class Part(Protocol):
     @property
     def width(self) -> int: ...
 
+    @property
+    def terms(self) -> float:
+        """Values in a row."""
+
     def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None: ...
 
     def rmatvec(
@@ -49,6 +53,10 @@ class OneHot:
     @property
     def width(self) -> int:
         return int(self.starts[-1])
+
+    @property
+    def terms(self) -> float:
+        return len(self.starts) - 1
 
     def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
         kernels.gather(self.codes, self.starts, low, coef, out)
@@ -81,6 +89,10 @@ class Paired:
     def width(self) -> int:
         return int(self.starts[-1])
 
+    @property
+    def terms(self) -> float:
+        return len(self.starts) - 1
+
     def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
         kernels.gather_pairs(self.cells, self.starts, low, coef, np.empty(_TABLE), out)
 
@@ -112,6 +124,8 @@ class Dense:
     def width(self) -> int:
         return len(self.values)
 
+    terms = width
+
     def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
         kernels.dense_gather(self.values, centres, low, coef, out)
 
@@ -142,6 +156,10 @@ class Sparse:
     def width(self) -> int:
         return int(self.matrix.shape[1])
 
+    @property
+    def terms(self) -> float:
+        return self.matrix.nnz / max(1, self.matrix.shape[0])
+
     def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
         out += self.matrix @ coef
 
@@ -168,6 +186,10 @@ class Block:
     def width(self) -> int:
         return 1 + sum(part.width for part in self.parts)
 
+    @property
+    def is_sparse(self) -> bool:
+        return any(isinstance(part, Sparse) for part in self.parts)
+
     def spans(self) -> Iterator[tuple[Part, slice]]:
         start = 1
         for part in self.parts:
@@ -176,8 +198,7 @@ class Block:
 
     def tiles(self, margins: int) -> list[slice]:
         """The runs of rows to work on. SciPy's products can only take all rows at once."""
-        whole = any(isinstance(part, Sparse) for part in self.parts)
-        size = max(self.rows, 1) if whole else max(TILE // margins, _LEAST_TILE)
+        size = max(self.rows, 1) if self.is_sparse else max(TILE // margins, _LEAST_TILE)
         return [slice(low, min(low + size, self.rows)) for low in range(0, self.rows, size)]
 
     def matvec(self, centres: Floats, coef: Floats, tile: slice) -> Floats:

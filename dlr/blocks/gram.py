@@ -8,38 +8,42 @@ import numpy as np
 
 from dlr.arrays import Floats, Ints
 from dlr.blocks import kernels
-from dlr.blocks.block import Dense, OneHot, Sparse
+from dlr.blocks.block import Block, Dense, OneHot
 from dlr.blocks.rows import Rows
 
 MAX_WIDTH = 2**16 - 1  # columns are numbered in 16 bits here; such a matrix takes 34 GB
 _DENSE_TILE = 4096  # rows of centred float64 columns that stay in cache for BLAS
 
 
-def half_gram(rows: Rows, weights: Floats, width: int, panel: slice) -> Floats:
-    """Rows `panel` of matrices U, one for each row of `weights`, such that U + Uᵀ = XᵀWX.
+def add_half_gram(rows: Rows, weights: Floats, panel: slice, out: Floats) -> None:
+    """Add rows `panel` of matrices U, one for each row of `weights`, such that U + Uᵀ = XᵀWX.
 
     Each pair of terms is counted once, in one triangle or the other. Adding the transpose is
-    left to the end of the pass, where it is done once.
+    left to the end of the pass, where it is done once. Each matrix of `out` has one more row
+    and column, which take what is unwanted.
     """
-    height = panel.stop - panel.start
-    out = np.zeros((len(weights), height + 1, width + 1))  # the last of each takes what is unwanted
-    across = np.minimum(rows.columns, width)
-    down = across
     if not rows.block.rows:
-        return out[:, :height, :width]
+        return
+    height, width = (size - 1 for size in out.shape[1:])
+    down = across = np.minimum(rows.columns, width)
     if panel != slice(0, width):
         inside = (rows.columns >= panel.start) & (rows.columns < panel.stop)
         down = np.where(inside, rows.columns - panel.start, height)
-    if any(isinstance(part, Sparse) for part in rows.block.parts):
+    if rows.block.is_sparse:
         matrix = rows.to_csr(max(width, panel.stop))
         left, matrix = matrix[:, panel].T.tocsr(), matrix[:, :width]
         for weight, half in zip(weights, out, strict=True):
-            half[:height, :width] = (left.multiply(weight / 2).tocsr() @ matrix).toarray()
+            half[:height, :width] += (left.multiply(weight / 2).tocsr() @ matrix).toarray()
     else:
         rows = replace(rows, block=rows.block.unpaired())
         _add_one_hot(rows, weights, down, across, out)
         _add_dense(rows, weights, down, across, out)
-    return out[:, :height, :width]
+
+
+def gram_cost(block: Block) -> float:
+    """The bytes that its rows take, and those that could be cleared in the time of its pairs."""
+    terms = sum(part.terms for part in block.parts)
+    return block.rows * (terms**2 / 3 + 8 * terms + 40) + 12 * block.width
 
 
 def _add_one_hot(rows: Rows, weights: Floats, down: Ints, across: Ints, out: Floats) -> None:

@@ -20,6 +20,11 @@ def product(*factors: Floats | None) -> Floats | None:
     return reduce(np.multiply, given) if given else None
 
 
+def add_columns(columns: Ints, sums: Floats, out: Floats) -> None:
+    for values, row in zip(sums, out, strict=True):
+        kernels.add_at(columns, values, row)
+
+
 @dataclass(frozen=True)
 class Response:
     """What each row has besides its features. None stands for all ones, or all zeros."""
@@ -56,8 +61,7 @@ class Rows:
     def spread(self, sums: Floats, width: int) -> Floats:
         """Sums for the block's columns, added up in the model's `width` columns."""
         out = np.zeros((len(sums), width))
-        for values, row in zip(sums, out, strict=True):
-            kernels.add_at(self.columns, values, row)
+        add_columns(self.columns, sums, out)
         return out
 
     def margins(self, local: Floats, tile: slice) -> Floats:

@@ -18,7 +18,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}  # no excepti
 
 @cache
 def jitted(function: Callable[..., Any], fastmath: str) -> Any:
-    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: Any = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return numba.njit(fastmath={fastmath, "contract"}, forceinline=True, **options)(function)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +15,12 @@ from dlr.data.spelling import present as without_markers
 from dlr.data.where import Filter
 from dlr.errors import InputError, first_line
 
+T = TypeVar("T")
 FRAGMENT_ROWS = 2**18  # enough to dwarf the fixed cost of a block; small enough to share out
 _PIECES = 256  # of a fragment: opening small files is work too, and must be shared out
 _BLOCK_BYTES = 96 << 20  # of decoded columns
 _AHEAD = 8  # small remote files in flight; one at a time, a scan would be all latency
+_BAND, _MOST_BANDS = 5, 16  # columns in each; and each opens the file, with all its columns
 ROW_NUMBER = "\0row"  # a column that every source has, and no file can
 
 
@@ -37,6 +39,9 @@ class Piece(Protocol):
     @property
     def fetch(self) -> Callable[[], Piece] | None:
         """For a small piece that is far away: brings it into memory."""
+
+    @property
+    def is_columnar(self) -> bool: ...
 
     def joined(self, other: Any) -> Piece | None:
         """One piece for both, if the other follows on directly."""
@@ -59,16 +64,21 @@ class Reading:
     def block_rows(self) -> int:
         return int(np.clip(_BLOCK_BYTES // self.row_bytes, 256, FRAGMENT_ROWS))
 
+    def only(self, names: Iterable[str]) -> Reading:
+        """Some of its columns, in the same blocks."""
+        columns = {name: self.columns[name] for name in names}
+        return replace(self, columns=columns, coded=tuple(c for c in self.coded if c in columns))
+
 
 @dataclass(frozen=True)
 class Batch:
     table: pa.Table
     first: int  # the number of its first row among those that pass the filter
-    origins: tuple[tuple[str, int], ...]  # each file, with its number of rows here
+    origins: tuple[tuple[object, int], ...]  # each file, with its number of rows here
 
     def origin(self, row: int) -> str:
         ends = np.cumsum([rows for _, rows in self.origins])
-        return self.origins[min(int(np.searchsorted(ends, row, "right")), len(ends) - 1)][0]
+        return str(self.origins[min(int(np.searchsorted(ends, row, "right")), len(ends) - 1)][0])
 
 
 @dataclass(frozen=True)
@@ -83,19 +93,38 @@ class Fragment:
         size = -(-self.rows // blocks)
         return [min(size, max(0, self.rows - i * size)) for i in range(blocks)]
 
+    def bands(self, columns: Sequence[T]) -> list[Sequence[T]]:
+        """The columns in groups to read one after another, where that takes no longer.
+
+        Each column that is being read takes about 3 MB, besides its values.
+        """
+        if len(self.pieces) > 1 or not self.pieces[0].is_columnar or not columns:
+            return [columns]
+        size = max(_BAND, -(-len(columns) // _MOST_BANDS))
+        return [columns[low : low + size] for low in range(0, len(columns), size)]
+
+    def head(self, rows: int) -> Fragment:
+        """Only the pieces that its first rows lie in, if no filter hides which those are."""
+        ends = np.cumsum([piece.rows for piece in self.pieces])
+        last = min(int(np.searchsorted(ends, rows)), len(ends) - 1)
+        unfiltered = ends[-1] == self.rows
+        return (
+            Fragment(self.pieces[: last + 1], int(ends[last]), self.first) if unfiltered else self
+        )
+
     def count(self, reading: Reading) -> int:
         return sum(table.num_rows for _, table in self._tables(reading, reading.block_rows))
 
     def batches(self, reading: Reading) -> Iterator[Batch]:
         sizes, first = self.sizes(reading), self.first
         tables = self._tables(reading, max(sizes[0], reading.block_rows // 2))
-        origin, rest = "", pa.table({})
+        origin, rest = self.pieces[0], pa.table({})
         for number, size in enumerate(sizes, 1):
             taken, origins, wanted = [], [], size
             while wanted:
                 while not rest.num_rows:
                     del rest  # even when empty, it holds its batch's memory
-                    origin, rest = next(tables, ("", None))
+                    origin, rest = next(tables, (origin, None))
                     if rest is None:
                         raise InputError(f"{self.pieces[0]}: its rows changed between two reads")
                 taken.append(rest.slice(0, wanted))
@@ -108,21 +137,21 @@ class Fragment:
             yield Batch(_concatenated(taken, reading), first, tuple(origins))
             first += size
 
-    def _tables(self, reading: Reading, batch_rows: int) -> Iterator[tuple[str, pa.Table]]:
+    def _tables(self, reading: Reading, batch_rows: int) -> Iterator[tuple[Piece, pa.Table]]:
         wanted = reading.columns | reading.filtered
         usual = None  # a schema that needs no conforming, which spares many small files the work
         for piece in _fetched_ahead(self.pieces):
-            start, name = piece.start, str(piece)
+            start = piece.start
             for batch in piece.read(list(wanted), batch_rows, reading.coded):
                 if usual is not None and batch.schema == usual:
                     table = batch if type(batch) is pa.Table else pa.Table.from_batches([batch])
                 else:
-                    table = conformed(batch, wanted, dict(piece.partition), start, name)
+                    table = conformed(batch, wanted, dict(piece.partition), start, piece)
                     usual = table.schema if table.schema == batch.schema else usual
                 start += table.num_rows
                 if reading.where is not None:
                     table = table.filter(reading.where.mask(table))
-                yield name, table
+                yield piece, table
                 del batch, table  # before the next one is read
 
 
@@ -136,7 +165,7 @@ def _fetched_ahead(pieces: Sequence[Piece]) -> Iterator[Piece]:
 
 
 def conformed(
-    batch: Any, wanted: Schema, partition: Mapping[str, str | None], start: int, origin: str
+    batch: Any, wanted: Schema, partition: Mapping[str, str | None], start: int, origin: object
 ) -> pa.Table:
     """The wanted columns of a batch, in the source's types. One that it lacks is all null."""
     present = dict(zip(batch.schema.names, batch.columns, strict=True))

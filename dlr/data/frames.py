@@ -64,6 +64,7 @@ class Held:
     start: int
     partition = ()
     fetch = None
+    is_columnar = False
 
     def __str__(self) -> str:
         return ORIGIN
@@ -93,6 +94,7 @@ class DatasetPart:
     start: int
     partition = ()
     fetch = None
+    is_columnar = False
 
     def __str__(self) -> str:
         return str(getattr(self.fragment, "path", ORIGIN))

@@ -7,6 +7,7 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +25,8 @@ _BUFFER_BYTES = 1 << 18  # for each column
 _DICTIONARY_ROWS = (
     2048  # in smaller row groups, unifying their dictionaries costs more than it saves
 )
+_LONG_COLUMN = 2**16  # rows, beside which opening the file again costs nothing
+_FEW_GROUPS = 4
 _STREAM_BYTES = 64 << 20  # a larger row group is streamed, not fetched whole
 _SMALL_BYTES = 2 << 20  # fetching this much from an object store takes no longer than asking
 _MAX_TEXT_BYTES = 32  # what to allow for a text value, where the footer shows only its code
@@ -38,6 +41,9 @@ class RowGroups:
     groups: tuple[int, ...]
     rows: int
     start: int  # the number of its first row in the source, before any filter
+    group_bytes: int  # of the file's largest row group
+    texts: frozenset[str]  # the file's columns that can be read as a dictionary
+    digest: bytes | None  # of the footer, if that is too long to parse for each read
     content: bytes | None = field(default=None, repr=False)  # the whole file, once fetched
 
     def __str__(self) -> str:
@@ -46,6 +52,10 @@ class RowGroups:
     @property
     def partition(self) -> tuple[tuple[str, str | None], ...]:
         return self.file.partition
+
+    @property
+    def is_columnar(self) -> bool:
+        return not self.stored.location.root and self.rows >= _LONG_COLUMN * len(self.groups)
 
     def joined(self, other: Any) -> RowGroups | None:
         if other.file is not self.file or other.start != self.start + self.rows:
@@ -71,25 +81,18 @@ class RowGroups:
 
     def read(self, columns: Sequence[str], batch_rows: int, coded: Sequence[str]) -> Iterator[Any]:
         with _reading(self.file.location), self._opened() as handle:
-            footer = pq.read_metadata(handle)
-            leaves = {
-                footer.schema.column(i).path for i in range(footer.num_columns if coded else 0)
-            }
-            largest = max(footer.row_group(group).total_byte_size for group in self.groups)
             remote = bool(self.stored.location.root) and self.content is None
             reader = pq.ParquetFile(
                 handle,
-                metadata=footer,
-                read_dictionary=[name for name in coded if name in leaves],
-                pre_buffer=remote and largest < _STREAM_BYTES,
-                buffer_size=_BUFFER_BYTES if largest > _BUFFER_BYTES else 0,
+                metadata=_long_footer(self.stored, self.digest) if self.digest else None,
+                read_dictionary=[name for name in coded if name in self.texts],
+                pre_buffer=remote and self.group_bytes < _STREAM_BYTES,
+                buffer_size=_BUFFER_BYTES if self.group_bytes > _BUFFER_BYTES else 0,
                 coerce_int96_timestamp_unit="us",
                 page_checksum_verification=True,
             )
-            rows, batch_rows = (
-                0,
-                min(batch_rows, self.rows),
-            )  # Arrow reserves room for a whole batch
+            rows = 0
+            batch_rows = min(batch_rows, self.rows)  # Arrow reserves room for a whole batch
             for group in self.groups:  # a batch can't span the dictionaries of two
                 for batch in reader.iter_batches(batch_rows, [group], columns, use_threads=False):
                     rows += batch.num_rows
@@ -130,20 +133,44 @@ class Footer:
     group_rows: list[int]
     ranges: list[dict[str, tuple[Any, Any]]]  # for each row group, of the columns asked for
     digest: bytes
+    group_bytes: int
+    texts: frozenset[str]
     marked: tuple[str, ...] = ()  # columns of a CSV file that hold only NA and the like
 
+    def piece(self, group: int, start: int) -> RowGroups:
+        digest = self.digest if len(self.group_rows) > _FEW_GROUPS else None
+        where = self.file, self.stored, (group,), self.group_rows[group], start
+        return RowGroups(*where, self.group_bytes, self.texts, digest)
 
-def read_footer(file: File, stored: File, ranged: Sequence[str]) -> Footer:
+
+def read_footer(file: File, stored: File, ranged: Sequence[str], known: dict[bytes, Any]) -> Footer:
+    """`known` has what was found of earlier files' schemas, which most files share."""
     with _reading(file.location), _open(stored.location) as handle:
-        reader = pq.ParquetFile(handle, coerce_int96_timestamp_unit="us")
-        footer, schema = reader.metadata, columns_of(reader.schema_arrow, file.location)
-        if b"dlr" in (footer.metadata or {}):
-            raise InputError(f"{file.location} is a dlr model, not data")
-        groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
-        leaves = [i for i in range(footer.num_columns) if footer.schema.column(i).path in ranged]
-        ranges = [dict(filter(None, (_range(g.column(i)) for i in leaves))) for g in groups]
-        digest = hashlib.sha256(pickle.dumps(footer, protocol=4)).digest()
-        return Footer(file, stored, schema, [g.num_rows for g in groups], ranges, digest)
+        reader = pq.ParquetReader()
+        reader.open(handle, coerce_int96_timestamp_unit="us", arrow_extensions_enabled=True)
+        footer, fields = reader.metadata, reader.schema_arrow
+    if b"dlr" in (footer.metadata or {}):
+        raise InputError(f"{file.location} is a dlr model, not data")
+    if (key := fields.remove_metadata().serialize().to_pybytes()) not in known:
+        schema = columns_of(fields, file.location)
+        paths = [".".join(path) for path in reader.column_paths]
+        leaves = [i for i, path in enumerate(paths) if path in ranged]
+        known[key] = schema, leaves, frozenset(p for p in paths if p in schema)
+    schema, leaves, texts = known[key]
+    groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
+    ranges = [dict(filter(None, (_range(g.column(i)) for i in leaves))) for g in groups]
+    digest = hashlib.sha256(pickle.dumps(footer, protocol=4)).digest()
+    largest = max((group.total_byte_size for group in groups), default=0)
+    return Footer(
+        file, stored, schema, [g.num_rows for g in groups], ranges, digest, largest, texts
+    )
+
+
+@lru_cache(maxsize=4)
+def _long_footer(stored: File, digest: bytes) -> pq.FileMetaData:
+    """Parsing it again for each row group would take time in proportion to their square."""
+    with _open(stored.location) as handle:
+        return pq.read_metadata(handle)
 
 
 def _range(chunk: Any) -> tuple[str, tuple[Any, Any]] | None:

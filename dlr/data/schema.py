@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import types
@@ -70,15 +71,17 @@ def parent_struct(schema: Schema, name: str) -> str | None:
     return next((p for p in prefixes if p in schema and types.is_struct(schema[p])), None)
 
 
-def unify(schemas: Mapping[str, Schema]) -> tuple[Schema, dict[str, str]]:
+def unify(schemas: Mapping[Any, Schema]) -> tuple[Schema, dict[str, str]]:
     """Match columns by name and widen their types. Also says why any column can't be read."""
     unified: Schema = {}
-    origins: dict[str, str] = {}
+    origins: dict[str, object] = {}
     conflicts: dict[str, str] = {}
     for origin, schema in schemas.items():
         for name, type_ in schema.items():
-            known = unified.get(name, pa.null())
-            if types.is_null(known):
+            known = unified.get(name)
+            if known is type_:
+                continue
+            if known is None or types.is_null(known):
                 unified[name], origins[name] = type_, origin
             elif type_ != known and (wider := _wider(known, type_)) is not None:
                 unified[name] = wider

@@ -157,7 +157,7 @@ def _of_files(
     # With no file to read, one footer still tells a misspelt column from an empty selection.
     footers = _footers(files or listed[:1], where.columns if where else (), scratch)
     schemas = {
-        str(footer.file.location): footer.schema
+        footer.file.location: footer.schema
         | {key: partitions[key] for key, _ in footer.file.partition if key not in footer.schema}
         for footer in footers
     }
@@ -189,13 +189,14 @@ def _footers(
     files: list[File], ranged: Sequence[str], scratch: Callable[[], Path]
 ) -> list[parquet.Footer]:
     folder = scratch() if any(file.is_text for file in files) else Path()
+    known: dict[bytes, Any] = {}
 
     def read(number: int) -> parquet.Footer:
         file = files[number]
         if not file.is_text:
-            return parquet.read_footer(file, file, ranged)
+            return parquet.read_footer(file, file, ranged, known)
         copy, blank = text.parquet_copy(file, folder, number)
-        footer = parquet.read_footer(file, copy, ranged)
+        footer = parquet.read_footer(file, copy, ranged, known)
         ranges = [{n: ends for n, ends in own.items() if n not in blank} for own in footer.ranges]
         schema = footer.schema | dict.fromkeys(blank, pa.null())
         return replace(footer, schema=schema, ranges=ranges, marked=tuple(filter(blank.get, blank)))
@@ -220,17 +221,17 @@ def _row_groups(footers: list[parquet.Footer], where: Filter | None) -> Iterator
                 with suppress(pa.ArrowException, TypeError, OverflowError):  # then it is just read
                     ranges[name] = pa.array(pair, footer.schema[name])
             if rows and (where is None or where.may_pass(ranges)):
-                yield parquet.RowGroups(footer.file, footer.stored, (group,), rows, start)
+                yield footer.piece(group, start)
             start += rows
 
 
-def _absences(schemas: dict[str, Schema], unified: Schema) -> dict[str, str]:
-    lacking: dict[str, list[str]] = {}
+def _absences(schemas: dict[Location, Schema], unified: Schema) -> dict[str, str]:
+    lacking: dict[str, list[Location]] = {}
     for origin, schema in schemas.items():
         for name in unified.keys() - schema.keys():
             lacking.setdefault(name, []).append(origin)
     return {
         name: f'column "{name}" is absent from {len(origins):,} of {len(schemas):,} files, '
-        f"such as {Path(origins[0]).name}, and counts as missing there"
+        f"such as {origins[0].name}, and counts as missing there"
         for name, origins in lacking.items()
     }

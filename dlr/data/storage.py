@@ -23,6 +23,7 @@ from dlr.errors import Error, InputError, RunError, first_line
 _SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
 _S3_OPTIONS = {"endpoint_override", "region", "scheme"}
 _VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_REGION", "AWS_DEFAULT_REGION")
+_LOCAL = fs.LocalFileSystem()
 _ATTEMPTS = 9  # the pauses between them double, and add up to about 13 seconds
 _SECRETS = re.compile(r"(?<=://)[^\s]*@|\?[^\s:]*=\S*")  # user:key@ and ?query
 
@@ -56,7 +57,7 @@ class Location:
 
     @property
     def system(self) -> fs.FileSystem:
-        return _connect(self.root)[0] if self.root else fs.LocalFileSystem()
+        return _connect(self.root)[0] if self.root else _LOCAL
 
     def info(self) -> fs.FileInfo:
         with failing_as(self):

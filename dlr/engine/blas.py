@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+_SCIPY = ("scipy.sparse", "scipy.linalg", "scipy.sparse.linalg")
 _lock = threading.Lock()
 _users: list[None] = []
 _limits: dict[bool, Any] = {}  # each holds the settings to put back
@@ -24,14 +26,21 @@ def _controller(with_scipy: bool) -> Any:
 
 def load_meanwhile() -> None:
     """Load SciPy beside work that needs none, such as the first scan."""
-    threading.Thread(target=import_module, args=["scipy.sparse.linalg"], name="dlr-scipy").start()
+    if _SCIPY[-1] not in sys.modules:
+        threading.Thread(target=_load_scipy, name="dlr-scipy").start()
+
+
+def _load_scipy() -> None:
+    """In one order on every thread, so that no two imports wait for each other."""
+    for name in _SCIPY:
+        import_module(name)
 
 
 @contextmanager
 def single_threaded(with_scipy: bool = False) -> Iterator[None]:
     """The setting is the process's, so it goes back only when the last task or run ends."""
     if with_scipy:
-        import scipy.linalg  # noqa: F401
+        _load_scipy()
     with _lock:
         _users.append(None)
         if with_scipy not in _limits:

@@ -63,15 +63,14 @@ def _fragment(chunk: Chunk) -> Fragment:
 
 
 @dataclass(frozen=True)
-class Counts:
-    """Gives a fragment's number, with its rows that pass the filter."""
+class Fragments:
+    """Gives a fragment unread."""
 
-    reading: Reading
     token: str = field(default_factory=_token)
     cached_as = None
 
-    def load(self, chunk: Chunk, store: Store) -> Iterator[tuple[int, int]]:
-        yield chunk.number, _fragment(chunk).count(self.reading)
+    def load(self, chunk: Chunk, store: Store) -> Iterator[Fragment]:
+        yield _fragment(chunk)
 
 
 @dataclass(frozen=True)

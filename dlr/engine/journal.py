@@ -24,7 +24,8 @@ from filelock import FileLock, Timeout
 from dlr import progress
 from dlr.data.storage import failing_as, locate
 from dlr.errors import InputError, RunError, listed
-from dlr.glm.sums import BlockSum, Sums
+from dlr.glm.partial import Sums
+from dlr.glm.sums import BlockSum
 
 _HEAD = struct.Struct("<IIQ")  # checksums of the question and of the answer; the answer's size
 _SYNC_SECONDS = 5

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from dlr.errors import InputError, size_text
 
-PROCESS = 230e6  # Python with NumPy, SciPy, Arrow, Numba and Dask loaded
+PROCESS = 230e6  # Python with NumPy, SciPy, Arrow, LLVM and Dask loaded
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _REUSED_BYTES = 16 << 20
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # as <malloc.h> numbers them
 _SLACK = 0.9  # allocators keep some of what is freed
 
 
@@ -25,11 +26,14 @@ def machine_memory() -> int:
 
 
 def reuse_freed_memory() -> None:
-    """glibc hands freed arrays back to the system, and then faults each page in again.
+    """glibc hands freed arrays back to the system, which must then fault each page in again.
 
-    It keeps those that are no larger than one it has freed before, up to 32 MB.
+    That doubled the time of a pass. Left alone, it raises these two limits in the same way as it
+    meets large arrays, but Dask's workers are set never to.
     """
-    np.empty(_REUSED_BYTES, np.uint8)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_MMAP_THRESHOLD, _REUSED_BYTES)
+        mallopt(_TRIM_THRESHOLD, 2 * _REUSED_BYTES)
 
 
 @dataclass(frozen=True)

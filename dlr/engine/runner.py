@@ -13,17 +13,18 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from dlr.data.fragments import numbered
+from dlr.data.fragments import Fragment, numbered
 from dlr.data.listing import File
 from dlr.data.source import Source, open_source
 from dlr.data.where import Filter
 from dlr.engine import blas
-from dlr.engine.chunks import Batches, Chunks, Counts
+from dlr.engine.chunks import Batches, Chunks, Fragments, in_list
 from dlr.engine.memory import Budget, Needs, machine_memory, reuse_freed_memory
 from dlr.engine.scratch import scratch_in
 from dlr.engine.store import Store
 from dlr.errors import InputError
-from dlr.glm.sums import BlockSum, Sums
+from dlr.glm.partial import Sums
+from dlr.glm.sums import BlockSum
 from dlr.settings import Settings
 
 if TYPE_CHECKING:
@@ -108,7 +109,8 @@ class Runner:
         self.check_access(source)
         if source.counted or not source.fragments:
             return source
-        rows = dict(self.reduce(Chunks.of(Counts(reading), source.fragments), _listed, "count"))
+        count = partial(in_list, partial(Fragment.count, reading=reading))
+        rows = self.reduce(Chunks.of(Fragments(), source.fragments), count, "count")
         fragments = (replace(fragment, rows=rows[i]) for i, fragment in enumerate(source.fragments))
         return replace(source, fragments=numbered(fragments), counted=True)
 
@@ -134,10 +136,6 @@ def identity_of(files: Iterable[File]) -> str:
     """Changes when any of the files is added, removed or written again."""
     stamps = [(file.location.path, file.stamp) for file in files]
     return hashlib.sha256(repr(stamps).encode()).hexdigest()
-
-
-def _listed(item: T) -> list[T]:
-    return [item]
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def write_frames(file: IO[bytes], frames: list[memoryview]) -> list[int]:
 def map_frames(file: IO[bytes], offset: int, sizes: list[int]) -> Any:
     """The map lasts as long as the value. Held maps count as resident, so keep neither."""
     padded = [size + -size % _ALIGNMENT for size in sizes]
-    # A private map, because Numba would compile everything again for read-only arrays.
+    # A private map, so that its arrays are writable like those in memory.
     view = memoryview(mmap.mmap(file.fileno(), sum(padded), access=mmap.ACCESS_COPY, offset=offset))
     frames = []
     for size, room in zip(sizes, padded, strict=True):

@@ -13,7 +13,6 @@ import dask.local
 from dask.system import CPU_COUNT
 
 from dlr import progress
-from dlr.engine import blas
 from dlr.engine.chunks import Chunk, Chunks, Span, fold, frontier, in_list, run_subtree
 from dlr.engine.memory import Budget, Needs
 from dlr.engine.runner import Runner, T
@@ -28,7 +27,6 @@ class ThreadRunner(Runner):
         super().__init__(budget, folder)
         self.cores = self.threads = int(dask.config.get("num_workers", None) or CPU_COUNT)
         self.store = Store(0, folder)
-        blas.load_meanwhile()
         self.pool = self.cleanup.enter_context(ThreadPoolExecutor(self.cores, "dlr"))
         self.cleanup.callback(lambda: self.store.close())  # first, so that running tasks stop
         self._filled: set[str | None] = set()

@@ -12,11 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlr.arrays import Ints
-from dlr.blocks.block import code_type
 from dlr.data.fragments import Batch
 from dlr.errors import InputError, counted
 from dlr.features.term import Coded, Piece, Row, Term
-from dlr.features.values import quote, quoted
+from dlr.features.values import quote, quoted, renumbered
 from dlr.features.vocabulary import Numbered, Vocabulary, hashes
 from dlr.settings import STRENGTH, Kind, Settings, whole
 
@@ -24,7 +23,6 @@ MAX_PARTS = 8
 MAX_BITS = 28
 JOINT = " & "
 _PART = r'"(?:[^"]|"")*"|[^&"]*'
-_COUNTED_CELLS = 2**20  # up to here, marking cells in a table is faster than hashing them
 _ORDERED_CELLS = 100_000  # nobody reads a longer table in order, and splitting labels takes time
 
 
@@ -55,7 +53,7 @@ class Cross(Term):
             cells: Ints = codes.astype(np.int32 if size < 2**31 else np.int64)
             cells *= across
             np.add(cells, other.codes, out=cells, casting="unsafe")
-            codes, found = _renumbered(cells, size)
+            codes, found = renumbered(cells, size)
             left, right = keys.take(found // across), _delimited(other.keys).take(found % across)
             keys = pc.binary_join_element_wise(left, right, JOINT)
         return Coded(codes, keys)
@@ -90,17 +88,6 @@ def _delimited(labels: pa.Array) -> pa.Array:
 def _undelimited(labels: pa.Array) -> pa.Array:
     inner = pc.replace_substring(pc.utf8_slice_codeunits(labels, 1, -1), '""', '"')
     return pc.if_else(pc.starts_with(labels, '"'), inner, labels)
-
-
-def _renumbered(cells: Ints, size: int) -> tuple[Ints, Ints]:
-    """Codes from 0 for the cells that occur, and the cell of each code."""
-    if size > min(_COUNTED_CELLS, 64 * len(cells)):
-        coded = pa.array(cells).dictionary_encode()
-        return coded.indices.to_numpy(), coded.dictionary.to_numpy()
-    occurs = np.zeros(size, bool)
-    occurs[cells] = True
-    found = np.flatnonzero(occurs)
-    return (np.cumsum(occurs) - 1).astype(code_type(len(found))).take(cells), found
 
 
 @dataclass(frozen=True, kw_only=True)

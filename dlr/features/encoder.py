@@ -3,32 +3,25 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import scipy
 
 from dlr.arrays import Floats, Ints
 from dlr.blocks.block import (
-    PAIRED_ROWS,
     Block,
-    Dense,
-    Paired,
-    Part,
-    Sparse,
-    code_type,
-    one_hot,
-    paired,
 )
-from dlr.blocks.kernels import PAIRED_CELLS
 from dlr.blocks.rows import Response, product
 from dlr.data.fragments import Batch, Fragment, Reading
+from dlr.features.assembly import assembled, narrowed
 from dlr.features.days import days
 from dlr.features.target import Target, sampled
-from dlr.features.term import Coded, Items, Piece, Term, Values
+from dlr.features.term import Piece, Term
+
+_BANDED_ROWS, _BANDED_CODES = 2**20, 2**26  # bound the codes that wait for the last columns
 
 
 @dataclass(frozen=True)
@@ -80,85 +73,50 @@ class Encoder:
 
     @property
     def columns(self) -> list[str]:
-        return list(
-            dict.fromkeys(
-                [*columns_of(self.terms), *self.target.columns, *filter(None, [self.day])]
-            )
-        )
+        return self.columns_for(range(len(self.terms)))
 
-    def __call__(self, batch: Batch) -> Encoded:
+    def columns_for(self, numbers: Iterable[int]) -> list[str]:
+        own = columns_of([self.terms[number] for number in numbers])
+        return list(dict.fromkeys([*own, *self.target.columns, *filter(None, [self.day])]))
+
+    def kept(self, batch: Batch) -> tuple[Batch, int]:
+        """The rows to fit on, and how many were usable before sampling."""
         kept = self.target.usable(batch)
-        usable, response = kept.table.num_rows, self.target.response(kept)
+        usable = kept.table.num_rows
         if self.negatives:
-            kept, response = sampled(kept, response, self.negatives, self.seed)
-        block, keys = encode(self.terms, kept, for_passes=True)
+            kept = sampled(kept, self.target.response(kept), self.negatives, self.seed)
+        return kept, usable
+
+    def __call__(self, batch: Batch, ready: Mapping[int, list[Piece]]) -> Encoded:
+        """`ready` has the pieces of terms that are already encoded, by their numbers."""
+        kept, usable = self.kept(batch)
+        response, rows = self.target.response(kept), kept.table.num_rows
+        pieces = [ready.get(number) or term.encode(kept) for number, term in enumerate(self.terms)]
+        block, keys = assembled(pieces, rows, for_passes=True)
         skipped = batch.table.num_rows - usable
         dates = None
         if self.day:
             dates = np.asarray(days(kept.table[self.day], self.day))
             dates = dates[:1].copy() if (dates == dates[:1]).all() else dates
-        return Encoded(block, keys, response, batch.first, skipped, usable - block.rows, dates)
+        return Encoded(block, keys, response, batch.first, skipped, usable - rows, dates)
 
 
 def encode_fragment(encoder: Encoder, reading: Reading, fragment: Fragment) -> Iterator[Encoded]:
-    return map(encoder, fragment.batches(reading))
+    """Where it can, a few columns at a time: a column's codes take less memory than its reader."""
+    terms = encoder.terms
+    crossed = set(columns_of([term for term in terms if len(term.columns) > 1]))
+    alone = [n for n, term in enumerate(terms) if term.one_hot and term.columns[0] not in crossed]
+    if fragment.rows > _BANDED_ROWS or fragment.rows * len(alone) > _BANDED_CODES:
+        alone = []
+    *bands, _ = fragment.bands(alone)
+    ready: deque[dict[int, list[Piece]]] = deque({} for _ in fragment.sizes(reading))
+    for band in bands:
+        batches = fragment.batches(reading.only(encoder.columns_for(band)))
+        for own, (kept, _) in zip(ready, map(encoder.kept, batches), strict=True):
+            own |= {n: [narrowed(piece) for piece in terms[n].encode(kept)] for n in band}
+    rest = reading.only(encoder.columns_for(n for n in range(len(terms)) if n not in ready[0]))
+    return map(encoder, fragment.batches(rest), (ready.popleft() for _ in range(len(ready))))
 
 
 def columns_of(terms: Sequence[Term]) -> list[str]:
     return list(dict.fromkeys(column for term in terms for column in term.columns))
-
-
-def encode(
-    terms: Sequence[Term], batch: Batch, for_passes: bool = False
-) -> tuple[Block, tuple[tuple[int, pa.Array], ...]]:
-    """Pieces that are stored alike share a part, so that one kernel call covers them all.
-
-    Pairing pays only in a block that many passes use.
-    """
-    pieces = [(number, piece) for number, term in enumerate(terms) for piece in term.encode(batch)]
-    pairs = _pairs(pieces) if for_passes and batch.table.num_rows >= PAIRED_ROWS else []
-    alike: dict[tuple[type, Any], list[tuple[int, Any]]] = {}
-    for turn, place in enumerate(dict.fromkeys([*pairs, *range(len(pieces))])):
-        piece = pieces[place][1]
-        storage = (Paired, None) if turn < len(pairs) else (type(piece), _storage(piece))
-        alike.setdefault(storage, []).append(pieces[place])
-    parts = tuple(_PARTS[kind]([p for _, p in pieces]) for (kind, _), pieces in alike.items())
-    keys = tuple((number, piece.keys) for pieces in alike.values() for number, piece in pieces)
-    return Block(batch.table.num_rows, parts), keys
-
-
-def _pairs(pieces: list[tuple[int, Piece]]) -> list[int]:
-    """The places of those to pair, two by two: the fewest levels with the most that fit."""
-    levels = {i: len(piece.keys) for i, (_, piece) in enumerate(pieces) if isinstance(piece, Coded)}
-    waiting = deque(sorted((i for i in levels if levels[i] <= 2**8), key=levels.__getitem__))
-    pairs: list[int] = []
-    while len(waiting) > 1:
-        most = waiting.pop()
-        if levels[most] * levels[waiting[0]] <= PAIRED_CELLS:
-            pairs += waiting.popleft(), most
-    return pairs
-
-
-def _storage(piece: Piece) -> Any:
-    if isinstance(piece, Values):
-        return piece.values.dtype
-    return code_type(len(piece.keys)) if isinstance(piece, Coded) else None
-
-
-def _one_hot(pieces: list[Coded]) -> Part:
-    return one_hot([piece.codes for piece in pieces], [len(piece.keys) for piece in pieces])
-
-
-def _paired(pieces: list[Coded]) -> Part:
-    return paired([piece.codes for piece in pieces], [len(piece.keys) for piece in pieces])
-
-
-def _dense(pieces: list[Values]) -> Part:
-    return Dense(np.stack([piece.values for piece in pieces]))
-
-
-def _sparse(pieces: list[Items]) -> Part:
-    return Sparse(scipy.sparse.hstack([piece.matrix for piece in pieces], format="csr"))
-
-
-_PARTS: dict[type, Any] = {Coded: _one_hot, Paired: _paired, Values: _dense, Items: _sparse}

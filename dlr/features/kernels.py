@@ -8,6 +8,8 @@ from dlr.arrays import Floats, Ints
 from dlr.compiled import kernel
 
 CELL_BITS = 15  # sign, exponent, and 6 bits more: a cell is 2% of its distance from the middle
+_ONE, _TOP = np.uint64(1), np.uint64(2**64 - 2**32)
+_RUN = 256  # keys at a time
 
 
 @kernel
@@ -54,28 +56,62 @@ def hash_texts(offsets: Ints, data: Ints, out: Ints) -> None:
 
 
 @kernel
-def fill_table(homes: Ints, table: Ints) -> None:
-    """Open addressing: entry i goes in the first free slot from its home."""
-    for i in range(len(homes)):
-        slot = homes[i]
-        while table[slot] >= 0:
-            slot = (slot + 1) & (len(table) - 1)
-        table[slot] = i
+def first_bytes(offsets: Ints, data: Ints, out: Ints) -> None:
+    """Each text's first eight bytes, as a number that sorts as they do."""
+    for i in range(len(out)):
+        word = np.uint64(0)
+        for j in range(offsets[i], offsets[i] + 8):
+            word = word << np.uint64(8) | np.uint64(data[j] if j < offsets[i + 1] else 0)
+        out[i] = word
+
+
+@kernel
+def mark(codes: Ints, out: Ints) -> None:
+    for code in codes:
+        out[np.uint32(code)] = 1
+
+
+@kernel
+def fill_table(hashes: Ints, table: Ints) -> None:
+    """Open addressing. A slot has the top half of a hash, and its entry's number from 1."""
+    last = np.uint64(len(table) - 1)
+    for i in range(len(hashes)):
+        slot = hashes[i] & last
+        while table[slot]:
+            slot = (slot + _ONE) & last
+        table[slot] = hashes[i] & _TOP | np.uint64(i + 1)
 
 
 @kernel
 def search_table(
-    table: Ints, offsets: Ints, data: Ints, homes: Ints, key_offsets: Ints, key_data: Ints
+    table: Ints, offsets: Ints, data: Ints, hashes: Ints, key_offsets: Ints, keys: Ints, out: Ints
 ) -> None:
-    """Replace each key's home by the number of the entry with the same bytes, or by -1."""
-    for i in range(len(homes)):
-        slot, start, size = homes[i], key_offsets[i], key_offsets[i + 1] - key_offsets[i]
-        while table[slot] >= 0:
-            at, same = offsets[table[slot]], 0
-            if offsets[table[slot] + 1] - at == size:
-                while same < size and data[at + same] == key_data[start + same]:
-                    same += 1
-                if same == size:
-                    break
-            slot = (slot + 1) & (len(table) - 1)
-        homes[i] = table[slot]
+    """For each key, the number of the entry with the same bytes, or -1.
+
+    The first two loops only bring likely entries into the cache, with many reads under way at once.
+    """
+    last = np.uint64(len(table) - 1)
+    for low in range(0, len(out), _RUN):
+        run = range(low, min(low + _RUN, len(out)))
+        for i in run:
+            out[i] = np.int64(table[hashes[i] & last] & ~_TOP) - 1
+        for i in run:
+            if out[i] >= 0 and offsets[out[i]] < len(data):
+                out[i] = data[offsets[out[i]]]
+        for i in run:
+            slot, start, size = (
+                hashes[i] & last,
+                key_offsets[i],
+                key_offsets[i + 1] - key_offsets[i],
+            )
+            while table[slot]:
+                entry, same = (table[slot] & ~_TOP) - _ONE, 0
+                if not (table[slot] ^ hashes[i]) & _TOP:
+                    at = offsets[entry]
+                    if offsets[entry + _ONE] - at == size:
+                        while same < size and data[at + same] == keys[start + same]:
+                            same += 1
+                        if same == size:
+                            break
+                slot = (slot + _ONE) & last
+            out[i] = np.int64(table[slot] & ~_TOP) - 1

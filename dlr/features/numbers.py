@@ -41,7 +41,7 @@ class Num(Term):
     def encode(self, batch: Batch) -> list[Piece]:
         values = numbers(batch, self.column)
         pieces: list[Piece] = [Values(values, pa.array([SLOPE]))]
-        if not np.isfinite(values).all():
+        if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
             require(batch, self.column, ~np.isinf(values), "num() can't use; bin() can")
             pieces.append(Coded(np.isnan(values).view(np.uint8), pa.array([None, MISSING])))
         return pieces

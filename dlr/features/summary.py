@@ -105,16 +105,19 @@ class Summariser:
             tallies[term] = tallies[term] + tally if term in tallies else tally
             if len(keys) and not np.isnan(moments[0, run.start]):
                 numbers[term] = Moments(*moments[:, run].copy())
+        classes: Floats = np.zeros(0)
+        y, weights = response.y, mass
+        if self.classes:
+            classes = np.bincount(y, given, self.classes).astype(float)
+            y, weights = np.arange(self.classes), classes
         return Summary(
             block.rows,
             encoded.skipped,
             encoded.unsampled,
             _total(product(response.weight, response.emphasis), block.rows),
             _total(response.weight, block.rows),
-            np.bincount(response.y, mass, self.classes).astype(float)
-            if self.classes
-            else np.zeros(0),
-            Moments.of(response.y.astype(float)[None], mass),
+            classes,
+            Moments.of(np.asarray(y, float)[None], weights),
             tuple(tallies[term] for term in range(len(self.names))),
             numbers,
             self.names,

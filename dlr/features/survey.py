@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,7 @@ import pyarrow.compute as pc
 
 from dlr.arrays import Floats, or_ones, stride
 from dlr.blocks.rows import product
-from dlr.data.fragments import Batch
+from dlr.data.fragments import Batch, Fragment, Reading
 from dlr.features.tally import Tally
 from dlr.features.target import MAX_CLASSES, Target, optional_numbers
 from dlr.features.values import levels, numbers
@@ -54,13 +56,34 @@ def sampling_stride(rows: int, columns: int) -> int:
     return max(1, rows // int(np.clip(_SAMPLE_CELLS // max(columns, 1), _LEAST_ROWS, _SAMPLE_ROWS)))
 
 
-def survey(target: Target, columns: dict[str, bool], every: int, seed: int, batch: Batch) -> Survey:
+def survey(
+    target: Target,
+    columns: dict[str, bool],
+    every: int,
+    seed: int,
+    reading: Reading,
+    fragment: Fragment,
+) -> Survey:
     """`columns` says for each whether its exact extremes are needed."""
+    found: list[Survey] = []
+    for band in fragment.bands(list(columns)):
+        some = {name: columns[name] for name in band}
+        batches = fragment.batches(reading.only([*band, *target.columns]))
+        of_batch = partial(_survey, target, some, every, seed, not found)
+        found.append(reduce(operator.add, map(of_batch, batches)))
+    samples = {name: pieces for each in found for name, pieces in each.samples.items()}
+    ends = {name: known for each in found for name, known in each.ends.items()}
+    return replace(found[0], samples=samples, ends=ends)
+
+
+def _survey(
+    target: Target, columns: dict[str, bool], every: int, seed: int, tallies: bool, batch: Batch
+) -> Survey:
     batch = target.usable(batch)
     rows = batch.table.num_rows
     weights = product(*(optional_numbers(batch, name) for name in (target.weight, target.trials)))
     classes = None
-    if target.has_classes and not target.classes:
+    if tallies and target.has_classes and not target.classes:
         codes, names = levels(batch.table[target.column])
         counts = np.bincount(codes, minlength=len(names))
         mass = counts if weights is None else np.bincount(codes, weights, len(names))

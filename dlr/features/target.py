@@ -159,8 +159,7 @@ def keep(batch: Batch, wanted: Mask) -> Batch:
     return Batch(batch.table.filter(wanted), batch.first, tuple(origins))
 
 
-def sampled(batch: Batch, response: Response, rate: float, seed: int) -> tuple[Batch, Response]:
+def sampled(batch: Batch, response: Response, rate: float, seed: int) -> Batch:
     """Every positive row, and a seeded share of the negative ones."""
     draws = uniform(batch.first + np.arange(len(response.y)), 4 * seed + _SAMPLING)
-    wanted = (response.y > 0) | (draws < rate)
-    return keep(batch, wanted), response.take(np.flatnonzero(wanted))
+    return keep(batch, (response.y > 0) | (draws < rate))

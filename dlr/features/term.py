@@ -18,7 +18,7 @@ from dlr.data.fragments import Batch
 from dlr.data.schema import kind
 from dlr.errors import InputError, counted
 from dlr.features.values import MISSING, number_text
-from dlr.features.vocabulary import Labels, Vocabulary
+from dlr.features.vocabulary import Labels, Vocabulary, sorting
 from dlr.settings import STRENGTH, Kind, Settings
 
 Row = Mapping[str, Any]
@@ -135,7 +135,7 @@ class Term:
         return Labels(seen.take(self.order(seen)))
 
     def order(self, labels: pa.Array) -> Ints:
-        order = pc.sort_indices(labels).to_numpy().astype(np.int64)
+        order = sorting(labels)
         missing = order == pc.index(labels, MISSING).as_py()
         return np.concatenate([order[~missing], order[missing]])
 

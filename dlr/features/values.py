@@ -16,16 +16,21 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from dlr.arrays import Floats, Ints
+from dlr.blocks.block import code_type
+from dlr.blocks.kernels import renumber
 from dlr.data.fragments import Batch
 from dlr.data.schema import kind, plain
 from dlr.data.spelling import present
 from dlr.errors import InputError
+from dlr.features import kernels
 
 MISSING, RARE = "(missing)", "(rare)"
 _RESERVED = r'^(\((missing|rare)\)$|")'
 _is_reserved = re.compile(_RESERVED.replace("$", r"\Z")).match
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _MANY_ROWS, _FEW_NUMBERS = 4096, 64
+_MARKED = 2**20  # up to here, marking codes in a table is faster than hashing them
+_MANY_LEVELS = 4096
 _EXACT_IN_FLOAT32 = (pa.float32(), pa.bool_(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16())
 
 
@@ -82,15 +87,33 @@ def levels(column: Any) -> tuple[Ints, pa.Array]:
         if int(high := values.max()) - int(low := values.min()) < _FEW_NUMBERS:  # no need to hash
             span = pa.array(range(low, int(high) + 1), coded.type)
             return (values - low).astype(np.uint8, copy=False), labels(span)
-    if not types.is_dictionary(coded.type):
-        coded = (
-            coded.cast(pa.string()) if types.is_null(coded.type) else coded
-        ).dictionary_encode()
-    names, codes = labels(coded.dictionary), coded.indices
+    given = types.is_dictionary(coded.type)
+    if not given:
+        coded = coded.cast(pa.string()) if types.is_null(coded.type) else coded
+        coded = coded.dictionary_encode()
+    values, codes = coded.dictionary, coded.indices
     if codes.null_count:
-        codes = codes.fill_null(len(names))
-        names = pa.concat_arrays([names, pa.array([MISSING])])
-    return codes.to_numpy(), names
+        codes = codes.cast(pa.int32()).fill_null(len(values))
+        values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+    codes = codes.to_numpy()
+    if given and len(values) > _MANY_LEVELS:  # a file's dictionary covers more rows than these
+        codes, found = renumbered(codes, len(values))
+        values = values.take(found)
+    return codes, labels(values)
+
+
+def renumbered(codes: Ints, size: int) -> tuple[Ints, Ints]:
+    """Codes from 0 for those below `size` that occur, and the old code of each."""
+    if size > min(_MARKED, 64 * len(codes)):
+        coded = pa.array(codes).dictionary_encode()
+        return coded.indices.to_numpy(), coded.dictionary.to_numpy()
+    occurs = np.zeros(size, np.int32)
+    kernels.mark(codes, occurs)
+    found = np.flatnonzero(occurs)
+    occurs[found] = np.arange(len(found))
+    new = np.empty(len(codes), code_type(len(found)))
+    renumber(codes[None], np.zeros(1, np.int64), occurs, new[None])
+    return new, found
 
 
 def labels(values: pa.Array) -> pa.Array:

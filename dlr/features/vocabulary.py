@@ -55,8 +55,8 @@ class Labels:
             return np.array([self._places.get(key, -1) for key in keys.to_pylist()], np.int64)
         if len(self) <= _KEPT_TABLE:
             return np.array(pc.index_in(keys, self.labels).fill_null(-1), np.int64)
-        places = _homes(keys, len(self._table))
-        kernels.search_table(self._table, *_buffers(self.labels), places, *_buffers(keys))
+        places, sought = np.empty(len(keys), np.int64), (hashes(keys), *_buffers(keys))
+        kernels.search_table(self._table, *_buffers(self.labels), *sought, places)
         return places
 
     def place(self, key: Any) -> int:
@@ -70,8 +70,8 @@ class Labels:
 
     @cached_property
     def _table(self) -> Ints:
-        table = np.full(2 ** (2 * len(self)).bit_length(), -1, np.int32)
-        kernels.fill_table(_homes(self.labels, len(table)), table)
+        table = np.zeros(2 ** (3 * len(self) // 2).bit_length(), np.uint64)
+        kernels.fill_table(hashes(self.labels), table)
         return table
 
 
@@ -102,8 +102,17 @@ def hashes(texts: pa.Array) -> Ints:
     return scramble(out, seed=0)  # FNV's own low bits are weak
 
 
-def _homes(texts: pa.Array, slots: int) -> Ints:
-    return (hashes(texts) & np.uint64(slots - 1)).view(np.int64)
+def sorting(texts: pa.Array) -> Ints:
+    """The order of distinct texts. Most differ in their first bytes, and numbers sort faster."""
+    if len(texts) <= _KEPT_TABLE:
+        return pc.sort_indices(texts).to_numpy().astype(np.int64)
+    starts = np.empty(len(texts), np.uint64)
+    kernels.first_bytes(*_buffers(texts), starts)
+    order = np.argsort(starts)
+    same = np.diff(starts[order]) == 0
+    tied = np.append(same, False) | np.append(False, same)
+    order[tied] = order[tied][pc.sort_indices(texts.take(order[tied])).to_numpy()]
+    return order
 
 
 def _buffers(texts: pa.Array) -> tuple[Ints, Ints]:

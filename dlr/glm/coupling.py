@@ -16,7 +16,7 @@ from dlr.blocks.gram import MAX_WIDTH
 from dlr.blocks.rows import Rows
 from dlr.glm import sums
 from dlr.glm.cholesky import Cholesky
-from dlr.glm.objective import Objective, Point, panel_rows
+from dlr.glm.objective import Objective, Point
 from dlr.glm.sketch import Split
 
 _MOST_VALUES = 50_000_000  # in its matrices
@@ -62,12 +62,8 @@ class Coupling:
         )
         grams = np.zeros((len(own), len(order), heavy))
         for out in (grams, grams.transpose(0, 2, 1)):  # each pair is in one triangle or the other
-            _, height, width = out.shape
-            step = panel_rows(width, len(own), height)
-            for low in range(0, height, step):
-                panel = slice(low, min(low + step, height))
-                function = partial(sums.gram_sums, weights, regroup, width, panel)
-                out[:, panel] += objective.over_blocks(function).arrays[0]
+            for panel, halves in objective.panels(weights, out.shape, regroup):
+                out[:, panel] += halves
         grams /= objective.layout.scale[order, None]
         grams /= objective.layout.scale[self.heavy]
         return grams

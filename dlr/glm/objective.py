@@ -5,7 +5,7 @@ Solvers see one flat vector: each margin's coefficients in turn, on scaled colum
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import combinations_with_replacement
@@ -126,11 +126,7 @@ class Objective:
         }
         pairs = tuple(pair for g in groups for pair in combinations_with_replacement(g, 2))
         weights = partial(sums.gram_weights, self.family, self.unscaled(coef), pairs, kind)
-        height = panel_rows(width, len(pairs))
-        for low in range(0, width, height):
-            panel = slice(low, min(low + height, width))
-            function = partial(sums.gram_sums, weights, regroup, width, panel)
-            (halves,) = self.over_blocks(Viewed(sample, function)).arrays
+        for panel, halves in self.panels(weights, (len(pairs), width, width), regroup, sample):
             for pair, half in zip(pairs, halves, strict=True):
                 np.multiply(half, sample.every, out=cells[pair][panel])
         for a, b in pairs:
@@ -141,6 +137,21 @@ class Objective:
             if a != b:
                 cells[b, a][:] = cells[a, b]
         return matrices
+
+    def panels(
+        self,
+        weights: Callable[[Rows], Floats],
+        shape: tuple[int, ...],
+        regroup: Callable[[Rows], Rows] | None,
+        sample: Sample = ALL_ROWS,
+    ) -> Iterator[tuple[slice, Floats]]:
+        """Some rows at a time of the halves that `add_half_gram` makes. Each takes a pass."""
+        count, height, width = shape
+        step = panel_rows(width, count, height)
+        for low in range(0, height, step):
+            panel = slice(low, min(low + step, height))
+            function = partial(sums.gram_sums, weights, regroup, width, panel)
+            yield panel, self.over_blocks(Viewed(sample, function)).arrays[0][:, :-1, :-1]
 
     def hessian(self, coef: Floats, kind: str = "descent") -> Hessian:
         return self.factored(self.grams(coef, kind, self.groups))

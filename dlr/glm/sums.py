@@ -4,35 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dlr.arrays import Floats, or_ones, stride
 from dlr.blocks.block import Block
-from dlr.blocks.gram import half_gram
-from dlr.blocks.rows import Rows, product
+from dlr.blocks.gram import add_half_gram, gram_cost
+from dlr.blocks.rows import Rows, add_columns, product
 from dlr.glm.family import Family, Pairs
-
-
-@dataclass(frozen=True)
-class Sums:
-    """Sums over some rows. Adding two gives the sums over both, and uses up the first."""
-
-    arrays: tuple[Floats, ...]
-
-    def __add__(self, other: Sums) -> Sums:
-        pairs = zip(self.arrays, other.arrays, strict=True)
-        with np.errstate(all="ignore"):
-            return Sums(tuple(np.add(a, b, out=a if a.flags.writeable else None) for a, b in pairs))
-
-
-class Listed(Sums):
-    """A value for each row. Adding two joins them."""
-
-    def __add__(self, other: Sums) -> Sums:
-        return Listed(tuple(map(np.append, self.arrays, other.arrays)))
-
+from dlr.glm.partial import Listed, Pending, Sums
 
 BlockSum = Callable[[Rows], Sums]
 Passes = Callable[[BlockSum], Sums]  # adds a function's results over all the blocks
@@ -107,7 +89,12 @@ def gradient_sums(family: Family, coef: Floats, diagonal: bool, rows: Rows) -> S
             curvature = descent_curvature(family, margin, y, own)
             weighted = curvature if mass is None else curvature * mass[tile]
             block.rmatvec(rows.centres, weighted, tile, sums[1], squared=True)
-    return Sums((np.array([total]), *(rows.spread(each, coef.shape[1]) for each in sums)))
+    return Sums((np.array([total]), *(_spread(rows, each, coef.shape) for each in sums)))
+
+
+def _spread(rows: Rows, sums: Floats, shape: tuple[int, ...]) -> Floats | Pending:
+    addition = partial(add_columns, rows.columns, sums)
+    return Pending(shape, (addition,), sums.nbytes + rows.columns.nbytes).if_small()
 
 
 @np.errstate(all="ignore")
@@ -134,8 +121,11 @@ def gram_sums(
     panel: slice,
     rows: Rows,
 ) -> Sums:
-    placed = rows if regroup is None else regroup(rows)
-    return Sums((half_gram(placed, weights(rows), width, panel),))
+    """With one more row and column, as `add_half_gram` has them."""
+    placed, each = rows if regroup is None else regroup(rows), weights(rows)
+    shape = len(each), panel.stop - panel.start + 1, width + 1
+    addition = partial(add_half_gram, placed, each, panel)
+    return Sums((Pending(shape, (addition,), len(each) * gram_cost(placed.block)).if_small(),))
 
 
 @np.errstate(all="ignore")

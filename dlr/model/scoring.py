@@ -18,8 +18,9 @@ from dlr.data import frames
 from dlr.data.fragments import Batch
 from dlr.data.source import Source, of_table
 from dlr.errors import InputError, closest
+from dlr.features.assembly import assembled
 from dlr.features.columns import as_rows
-from dlr.features.encoder import Encoded, columns_of, encode
+from dlr.features.encoder import Encoded, columns_of
 from dlr.features.numbers import SLOPE, row_number
 from dlr.model.fitted import Fitted
 
@@ -56,7 +57,8 @@ class Scored:
             response = Response(
                 np.zeros(batch.table.num_rows, np.int8), offset=model.target.offsets(batch)
             )
-        encoded = Encoded(*encode(model.columns.terms, batch), response, batch.first)
+        pieces = [term.encode(batch) for term in model.columns.terms]
+        encoded = Encoded(*assembled(pieces, batch.table.num_rows), response, batch.first)
         return Scored(model, encoded, as_rows(encoded, response, *model.columns.place(encoded)))
 
     @cached_property

@@ -7,7 +7,8 @@ import numpy as np
 from dlr.arrays import Floats, or_ones
 from dlr.blocks.rows import Rows
 from dlr.glm.family import Family
-from dlr.glm.sums import Sums, gram_weights
+from dlr.glm.partial import Sums
+from dlr.glm.sums import gram_weights
 
 _SHRINKAGES = 4.0 ** np.arange(-4, 4)  # ridges to try, relative to a cell's mean curvature
 _CENTRINGS = 3

@@ -18,7 +18,7 @@ from dlr.features.crosses import Cross
 from dlr.features.edges import quantile_cuts
 from dlr.features.term import Term
 from dlr.glm import sums
-from dlr.glm.objective import Objective, panel_rows
+from dlr.glm.objective import Objective
 from dlr.tuning.pairs import pair_gain, residual_weights
 from dlr.workflows.prepare import Prepared
 
@@ -140,11 +140,8 @@ def _cell_sums(
     objective.make_room(8 * count * width**2)
     weights = partial(residual_weights, objective.family, objective.unscaled(coef))
     regroup, cells = partial(Rows.regrouped, groups=groups), np.empty((count, width, width))
-    height = panel_rows(width, count)
-    for low in range(0, width, height):
-        panel = slice(low, min(low + height, width))
-        function = partial(sums.gram_sums, weights, regroup, width, panel)
-        (cells[:, panel],) = objective.over_blocks(sums.Viewed(sample, function)).arrays
+    for panel, halves in objective.panels(weights, cells.shape, regroup, sample):
+        cells[:, panel] = halves
     for half in cells:
         symmetrise(half)
     return cells

@@ -16,6 +16,7 @@ from dlr.glm import inference, sums
 from dlr.glm.families import family_of
 from dlr.glm.family import Family
 from dlr.glm.objective import ALL_ROWS, Objective
+from dlr.glm.partial import Sums
 from dlr.glm.sketch import sampling
 from dlr.model.fitted import Fitted
 from dlr.settings import Settings
@@ -195,7 +196,7 @@ def _recalibrated(model: Fitted, solved: Solved, balance: tuple[float, ...]) -> 
     prepared, objective, stop = solved.prepared, solved.objective, solved.stop
     effects = model.effects[:, : model.columns.width]
 
-    def unweighted(function: sums.BlockSum) -> sums.Sums:
+    def unweighted(function: sums.BlockSum) -> Sums:
         return prepared.over_blocks(sums.Viewed(partial(sums.without_emphasis, balance), function))
 
     logs = -np.log(balance)

@@ -15,6 +15,7 @@ from dlr import progress
 from dlr.arrays import Floats
 from dlr.data.schema import kind
 from dlr.data.source import Source
+from dlr.engine import blas
 from dlr.engine.chunks import Blocks, Chunks, Placed
 from dlr.engine.memory import Needs
 from dlr.engine.runner import Runner
@@ -26,7 +27,8 @@ from dlr.features.summary import Summariser, Summary, capacity
 from dlr.features.target import Target
 from dlr.features.term import Term
 from dlr.features.values import MISSING
-from dlr.glm.sums import BlockSum, Sums, count_sums
+from dlr.glm.partial import Sums
+from dlr.glm.sums import BlockSum, count_sums
 from dlr.model.fitted import Fitted
 from dlr.settings import Settings
 from dlr.workflows import survey
@@ -88,6 +90,7 @@ def settle(
 ) -> tuple[Selection, Target]:
     selection, target = rules.select(source, settings, reserved), survey.target_of(source, settings)
     source.refuse_if_empty()
+    blas.load_meanwhile()
     survey.screen_text(runner, source, selection)
     return selection, survey.learn_edges_and_classes(runner, source, selection, target, settings)
 

@@ -19,8 +19,9 @@ from dlr.glm.families import Gaussian
 from dlr.glm.family import Family
 from dlr.glm.layout import Layout, Penalty
 from dlr.glm.objective import PANEL_BYTES, Objective, panel_rows
+from dlr.glm.partial import Sums
 from dlr.glm.sketch import ALL_HEAVY, HEAVY, coupled_size
-from dlr.glm.sums import BlockSum, Passes, Sums, Viewed, constant_target
+from dlr.glm.sums import BlockSum, Passes, Viewed, constant_target
 from dlr.settings import Settings
 from dlr.solvers.descent import gradient_descent
 from dlr.solvers.lbfgs import lbfgs

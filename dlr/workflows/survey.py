@@ -12,6 +12,7 @@ import pyarrow as pa
 from dlr import progress
 from dlr.data.schema import kind
 from dlr.data.source import Source
+from dlr.engine.chunks import Fragments
 from dlr.engine.memory import Needs
 from dlr.engine.runner import Runner
 from dlr.errors import InputError
@@ -51,7 +52,7 @@ def screen_text(runner: Runner, source: Source, selection: Selection) -> None:
     if not terms:
         return
     columns = [term.column for term in terms]
-    chunks = runner.scan(replace(source, fragments=source.fragments[:1]), columns)
+    chunks = runner.scan(replace(source, fragments=[source.fragments[0].head(PEEK_ROWS)]), columns)
     (found,) = runner.reduce(chunks, partial(peek, columns), "peek")
     for term in terms:
         values, distinct, labels = found[term.column]
@@ -83,8 +84,10 @@ def learn_edges_and_classes(
 
     every = sampling_stride(source.rows, len(columns))
     sample = Needs(driver=_SAMPLE_BYTES * len(columns) * source.rows / every)
-    chunks = runner.scan(source, [*columns, *target.columns], sample)
-    found = runner.reduce(chunks, partial(survey, target, columns, every, settings.seed), "survey")
+    read = [*columns, *target.columns]
+    chunks = replace(runner.scan(source, read, sample), loader=Fragments())
+    function = partial(survey, target, columns, every, settings.seed, source.reading(read))
+    found = runner.reduce(chunks, function, "survey")
     require_rows(found.rows, source, target)
     for term in suspects:
         if rules.is_row_number(

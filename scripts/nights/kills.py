@@ -75,7 +75,7 @@ def _night(job: Path, date: datetime.date, step: int | None, seconds: float, rep
 
 def _attempt(job: Path, date: datetime.date, step: int | None, seconds: float) -> Any:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["dlr.api", "dlr.nightly.commands", "numba"])
+    context.set_forkserver_preload(["dlr.api", "dlr.nightly.commands"])
     ours, theirs = context.Pipe()
     process = context.Process(target=_night, args=(job, date, step, seconds, theirs))
     process.start()

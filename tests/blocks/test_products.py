@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from dlr.blocks.block import TILE, Block, Dense, Sparse, one_hot
-from dlr.blocks.gram import half_gram, symmetrise
+from dlr.blocks.block import TILE, Block, Dense, Sparse, one_hot, paired
+from dlr.blocks.gram import add_half_gram, symmetrise
 from dlr.blocks.rows import Response, Rows
 
 CLOSE = {"rtol": 1e-10, "atol": 1e-9}
@@ -17,15 +17,17 @@ CLOSE = {"rtol": 1e-10, "atol": 1e-9}
 def blocks(draw):
     """A block, its columns' centres, the same as a SciPy matrix, and a random generator."""
     random = np.random.default_rng(draw(st.integers(0, 999)))
-    rows = draw(st.sampled_from([1, 2, 7, 100, TILE + 3]))
+    rows = draw(st.sampled_from([1, 2, 7, 100, TILE // 2 + 3]))
     parts, pieces, centres = [], [np.ones((rows, 1))], [0.0]
-    if levels := draw(st.lists(st.sampled_from([1, 2, 5, 257]), max_size=6)):
+    single = draw(st.lists(st.sampled_from([1, 2, 5, 257]), max_size=7))
+    pairs = draw(st.lists(st.sampled_from([(1, 1), (2, 5), (16, 256), (256, 16)]), max_size=7))
+    for make, levels in ((one_hot, single), (paired, [size for pair in pairs for size in pair])):
         codes = [random.integers(0, size, rows) for size in levels]
-        parts.append(one_hot(codes, levels))
+        parts += [make(codes, levels)] if levels else []
         for size, own in zip(levels, codes, strict=True):
             pieces.append(scipy.sparse.eye_array(size, format="csr")[own])
         centres += [0.0] * sum(levels)
-    if width := draw(st.integers(0 if levels else 1, 5)):
+    if width := draw(st.integers(0 if parts else 1, 9)):
         values, means = random.normal(size=(width, rows)), random.normal(size=width)
         values[random.random(values.shape) < 0.1] = np.nan
         parts.append(Dense(values))
@@ -63,7 +65,10 @@ def test_the_gram_equals_scipys_when_columns_are_moved_pooled_or_dropped(case, i
     columns = np.append(0, random.integers(1, width + 1, block.width - 1)).astype(np.int32)
     rows = Rows(block, Response(np.zeros(block.rows)), columns, centres)
     panels = [slice(0, width // 2), slice(width // 2, width)] if in_panels else [slice(0, width)]
-    gram = np.vstack([half_gram(rows, weights, width, panel)[0] for panel in panels])
+    halves = [np.zeros((1, panel.stop - panel.start + 1, width + 1)) for panel in panels]
+    for panel, half in zip(panels, halves, strict=True):
+        add_half_gram(rows, weights, panel, half)
+    gram = np.vstack([half[0, :-1, :-1] for half in halves])
     symmetrise(gram)
     placed = matrix @ np.eye(width + 1)[columns, :width]
     assert_allclose(gram, placed.T * weights @ placed, **CLOSE)

@@ -37,7 +37,7 @@ def test_every_file_trains_and_predicts_with_all_its_rows_and_columns(shared_dat
         query = "SELECT sum(row_group_num_rows) FROM parquet_metadata(?) WHERE column_id = 0"
         try:
             try:
-                rows = duckdb.execute(query, [str(path)]).fetchone()[0] or 0
+                rows = duckdb.execute(query, [str(path)]).fetchall()[0][0] or 0
             except duckdb.Error:
                 rows = pq.read_table(path).num_rows
             model = dlr.train(folder, "target", features=["*", *terms], max_levels=50)

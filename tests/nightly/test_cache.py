@@ -20,10 +20,10 @@ def encoded(cached, monkeypatch):
     """The dates of the blocks that are encoded from now on."""
     dates, encode = [], Encoder.__call__
 
-    def spy(self, batch):
+    def spy(self, batch, ready):
         if self.day:
             dates.append(str(batch.table["date"][0]))
-        return encode(self, batch)
+        return encode(self, batch, ready)
 
     monkeypatch.setattr(Encoder, "__call__", spy)
     return dates
