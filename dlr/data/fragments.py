@@ -59,10 +59,17 @@ class Reading:
     filtered: Schema = field(default_factory=dict)  # the columns that the filter needs
     coded: tuple[str, ...] = ()  # text to read as a dictionary
     row_bytes: float = 8
+    threads: int = 1  # for the bands of one fragment
 
     @property
     def block_rows(self) -> int:
         return int(np.clip(_BLOCK_BYTES // self.row_bytes, 256, FRAGMENT_ROWS))
+
+    def over_bands(self, function: Callable[[Any], T], bands: Sequence[Any]) -> list[T]:
+        if self.threads == 1:
+            return list(map(function, bands))
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(function, bands))
 
     def only(self, names: Iterable[str]) -> Reading:
         """Some of its columns, in the same blocks."""
@@ -98,7 +105,7 @@ class Fragment:
 
         Each column that is being read takes about 3 MB, besides its values.
         """
-        if len(self.pieces) > 1 or not self.pieces[0].is_columnar or not columns:
+        if not columns or not all(piece.is_columnar for piece in self.pieces):
             return [columns]
         size = max(_BAND, -(-len(columns) // _MOST_BANDS))
         return [columns[low : low + size] for low in range(0, len(columns), size)]

@@ -39,6 +39,7 @@ class Source:
     coded: Sequence[str] = ()
     conflicts: dict[str, str] = field(default_factory=dict)  # why a column can't be read
     absences: dict[str, str] = field(default_factory=dict)  # a note, if some files lack it
+    cores: int = 1  # that its fragments share, in the process that reads them
 
     @property
     def rows(self) -> int:
@@ -71,6 +72,7 @@ class Source:
             filtered,
             tuple(name for name in self.coded if name in wanted),
             max(8, sum(max(8, self.sizes.get(name, 0)) for name in wanted | filtered)),
+            max(1, self.cores // max(1, len(self.fragments))),
         )
 
     def notes(self, columns: Iterable[str]) -> list[str]:

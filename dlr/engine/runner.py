@@ -37,6 +37,7 @@ _READER = 0.4e6  # a column's buffers and pages while it is read
 
 class Runner:
     threads: int  # for the driver's own work
+    cores = 1  # that tasks share
     journal: Journal | None = None
 
     def __init__(self, budget: Budget, folder: str | None) -> None:
@@ -102,7 +103,8 @@ class Runner:
         def folder() -> Path:
             return Path(tempfile.mkdtemp(dir=self._scratch))
 
-        return self.counted(open_source(data, where, folder, by_partition))
+        source = open_source(data, where, folder, by_partition)
+        return self.counted(replace(source, cores=self.cores))
 
     def counted(self, source: Source) -> Source:
         reading = source.reading(())

@@ -110,10 +110,13 @@ def encode_fragment(encoder: Encoder, reading: Reading, fragment: Fragment) -> I
         alone = []
     *bands, _ = fragment.bands(alone)
     ready: deque[dict[int, list[Piece]]] = deque({} for _ in fragment.sizes(reading))
-    for band in bands:
+
+    def encode_band(band: Sequence[int]) -> None:
         batches = fragment.batches(reading.only(encoder.columns_for(band)))
         for own, (kept, _) in zip(ready, map(encoder.kept, batches), strict=True):
             own |= {n: [narrowed(piece) for piece in terms[n].encode(kept)] for n in band}
+
+    reading.over_bands(encode_band, bands)
     rest = reading.only(encoder.columns_for(n for n in range(len(terms)) if n not in ready[0]))
     return map(encoder, fragment.batches(rest), (ready.popleft() for _ in range(len(ready))))
 

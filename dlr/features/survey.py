@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -65,12 +66,15 @@ def survey(
     fragment: Fragment,
 ) -> Survey:
     """`columns` says for each whether its exact extremes are needed."""
-    found: list[Survey] = []
-    for band in fragment.bands(list(columns)):
+    bands = fragment.bands(list(columns))
+
+    def of_band(band: Sequence[str]) -> Survey:
         some = {name: columns[name] for name in band}
         batches = fragment.batches(reading.only([*band, *target.columns]))
-        of_batch = partial(_survey, target, some, every, seed, not found)
-        found.append(reduce(operator.add, map(of_batch, batches)))
+        of_batch = partial(_survey, target, some, every, seed, band is bands[0])
+        return reduce(operator.add, map(of_batch, batches))
+
+    found = reading.over_bands(of_band, bands)
     samples = {name: pieces for each in found for name, pieces in each.samples.items()}
     ends = {name: known for each in found for name, known in each.ends.items()}
     return replace(found[0], samples=samples, ends=ends)

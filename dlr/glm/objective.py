@@ -34,6 +34,7 @@ class Point:
     value: float  # with the whole penalty
     gradient: Floats  # without the lasso
     diagonal: Floats | None = None  # of the loss's Hessian
+    measured: bool = True  # by a pass of its own
 
 
 @dataclass

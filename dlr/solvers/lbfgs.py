@@ -36,12 +36,15 @@ def lbfgs(objective: Objective, start: Floats, stop: Stopping, seed: int = 0) ->
         slope = float(point.gradient @ step)
         outcome = stop.verdict(objective, point, step, -slope / 2)
         # A runaway coefficient looks settled to a stale sketch, so a fresh one has the last word.
+        if outcome and not point.measured and not stop.is_spent(objective):
+            point = objective.at(point.coef)
+            continue
         if outcome and (fresh or not guess.watchful or stop.is_spent(objective)):
             return Fit(point.coef + (step if outcome is Outcome.CONVERGED else 0), outcome, step)
         redraw, passes = guess.is_due(point, step, -slope / 2, bool(outcome)), objective.passes
         step = stretched(objective, point, step)
         slope, diagonal = float(point.gradient @ step), redraw and guess.needs_diagonal
-        following = line_search(objective, point, step, slope, stop, diagonal)
+        following = line_search(objective, point, step, slope, stop, diagonal, not redraw)
         if following is None and (fresh or stop.is_spent(objective)):
             return Fit(point.coef, stop.stuck(objective, step), step)
         if following is None:

@@ -10,6 +10,7 @@ from dlr.solvers.stopping import Stopping, within_rounding
 
 _SUFFICIENT = 1e-4  # of the decrease that the slope promises (Armijo's rule)
 _TRIES = 30
+_CUBIC = 0.01  # of the rise along a step, which a parabola may leave unexplained
 
 
 def line_search(
@@ -19,7 +20,9 @@ def line_search(
     slope: float,
     stop: Stopping,
     diagonal: bool = False,
+    estimating: bool = False,
 ) -> Point | None:
+    """With `estimating`, a point between two that are known may go without a pass."""
     length = 1.0
     for _ in range(_TRIES):
         point = objective.at(start.coef + length * step, diagonal)
@@ -32,7 +35,20 @@ def line_search(
             start.value, start.value + length * slope * 1e3
         ):
             return None
+        if estimating and (lowest := _between(start, point)):
+            return lowest
         excess = point.value - start.value - length * slope
         parabola = -slope * length / (2 * excess) if math.isfinite(excess) and excess > 0 else 0
         length *= min(max(parabola, 0.2), 0.5)
     return None
+
+
+def _between(start: Point, end: Point) -> Point | None:
+    """The lowest point on the way, if that is a parabola: its gradient is then linear."""
+    step, change = end.coef - start.coef, end.gradient - start.gradient
+    slope, bend = float(start.gradient @ step), float(change @ step)
+    if not abs(end.value - start.value - slope - bend / 2) < _CUBIC * bend / 2:
+        return None
+    share = -slope / bend
+    value = start.value + share * slope / 2
+    return Point(start.coef + share * step, value, start.gradient + share * change, measured=False)

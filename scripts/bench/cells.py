@@ -1,6 +1,6 @@
 """The table of what is timed. A new cell is one more line in `CELLS`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench import datasets as data
 from bench import rivals
@@ -69,5 +69,17 @@ CELLS = (
     Cell("rare-positives", data.RARE_POSITIVES, rivals.RARE),
     Cell("sorted", data.SORTED, rivals.BINNED),
     Cell("tiny-files", data.TINY_FILES, rivals.BINNED),
-    Cell("1000-files", data.THOUSAND_FILES, rivals.EIGHT_FILES, peer_dataset=MILLION),
+    Cell("1000-files", data.THOUSAND_FILES, rivals.BINNED),
+    Cell("one-group", data.ONE_GROUP, rivals.BINNED),
+    # Growth.
+    *(
+        Cell(
+            f"10x-{name}",
+            replace(small, **more),
+            rivals.A_TENTH,
+            problem=Problem("multinomial") if small.margins > 1 else LOGISTIC,
+            peer_dataset=small,
+        )
+        for name, (small, more) in data.TENFOLD.items()
+    ),
 )

@@ -32,7 +32,11 @@ class Dataset:
         """More or fewer rows, in as many files as before while those stay of a workable size."""
         rows = max(FEWEST_ROWS, round(self.rows * factor))
         per_file = math.ceil(self.rows_per_file * rows / self.rows)
-        return replace(self, rows=rows, rows_per_file=min(per_file, MOST_ROWS_PER_FILE))
+        return replace(
+            self,
+            rows=rows,
+            rows_per_file=min(per_file, max(self.rows_per_file, MOST_ROWS_PER_FILE)),
+        )
 
 
 # A risk model: about a thousand one-hot columns.
@@ -64,6 +68,7 @@ MEASUREMENTS = replace(MILLION, name="measurements", target="measurements")
 AMOUNTS = replace(MILLION, name="amounts", target="amounts")
 WITH_IDENTIFIER = replace(MILLION, name="identifier", levels=(*TALL.levels, 100_000))
 THOUSAND_FILES = replace(MILLION, name="files", rows_per_file=1_000)
+ONE_GROUP = replace(MILLION, name="group", rows_per_file=MILLION.rows)  # as pandas writes it
 
 # Inputs that dlr was not tuned to, each from a true model of its own.
 NEW_SEED = replace(MILLION, name="seed", seed=101)
@@ -75,3 +80,13 @@ SORTED = replace(MILLION, name="sorted", sorted_by_target=True, seed=106)
 TINY_FILES = replace(TALL, name="tiny", rows=100_000, rows_per_file=50, seed=107)
 # About as many values as `tall` has. A million rows would outlast the peers' time limit.
 MANY_COLUMNS = replace(MILLION.scaled(1 / 5), name="columns", numbers=490, seed=108)
+
+# Each grows tenfold in one way alone.
+_BASE = replace(TALL, name="base", rows=200_000, seed=109)
+TENFOLD = {
+    "rows": (replace(TALL, rows=2_000_000), {"rows": 20_000_000}),
+    "columns": (replace(_BASE, numbers=40), {"numbers": 400, "levels": TALL.levels * 10}),
+    "levels": (replace(_BASE, rows=4_000_000, levels=(50_000,) * 4), {"levels": (500_000,) * 4}),
+    "files": (replace(_BASE, rows=2_000_000, rows_per_file=10_000), {"rows_per_file": 1_000}),
+    "classes": (replace(_BASE, target="classes", margins=5), {"margins": 50}),
+}

@@ -56,4 +56,4 @@ BOOSTING = (call("interpret-core", outer_bags=2),)
 
 READING = (Read(),)
 PLAIN_FIT = (Train(name="dlr, plain fit"),)
-EIGHT_FILES = (Train(name="dlr, 8 files"),)
+A_TENTH = (Train(name="dlr, a tenth"),)
