@@ -13,7 +13,7 @@ from dlr.arrays import Floats, Ints, or_ones
 from dlr.blocks import kernels
 
 TILE = 2**16  # margins at a time: they stay in the CPU's cache, and dwarf the cost of a call
-_LEAST_TILE = 2**11  # rows
+_LEAST_TILE = 2**14  # rows
 PAIRED_ROWS = 8192  # with fewer, filling the pairs' tables takes longer than they save
 _TABLE = 4 * kernels.PAIRED_CELLS
 

@@ -98,7 +98,9 @@ def _sample_rows(width: int) -> int:
 
 
 def sampling(objective: Objective, width: int, seed: int) -> Sample:
-    return Sample(max(1, min(objective.rows // _sample_rows(width), _SPARSEST)), 0, seed)
+    """With several margins a sketch is rougher anyway, and dearer, so fewer rows will do."""
+    rows = _sample_rows(width) // (1 if objective.family.margins == 1 or width <= _DEAR else 3)
+    return Sample(max(1, min(objective.rows // rows, _SPARSEST)), 0, seed)
 
 
 class Sketch:
