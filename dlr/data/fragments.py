@@ -19,6 +19,7 @@ T = TypeVar("T")
 FRAGMENT_ROWS = 2**18  # enough to dwarf the fixed cost of a block; small enough to share out
 _PIECES = 256  # of a fragment: opening small files is work too, and must be shared out
 _BLOCK_BYTES = 96 << 20  # of decoded columns
+_LEAST_BLOCKS, _SMALL_BLOCK = 4, 2**16
 _AHEAD = 8  # small remote files in flight; one at a time, a scan would be all latency
 _BAND, _MOST_BANDS = 5, 16  # columns in each; and each opens the file, with all its columns
 ROW_NUMBER = "\0row"  # a column that every source has, and no file can
@@ -59,11 +60,12 @@ class Reading:
     filtered: Schema = field(default_factory=dict)  # the columns that the filter needs
     coded: tuple[str, ...] = ()  # text to read as a dictionary
     row_bytes: float = 8
+    most_rows: int = FRAGMENT_ROWS  # in a block
     threads: int = 1  # for the bands of one fragment
 
     @property
     def block_rows(self) -> int:
-        return int(np.clip(_BLOCK_BYTES // self.row_bytes, 256, FRAGMENT_ROWS))
+        return int(np.clip(_BLOCK_BYTES // self.row_bytes, 256, self.most_rows))
 
     def over_bands(self, function: Callable[[Any], T], bands: Sequence[Any]) -> list[T]:
         if self.threads == 1:
@@ -222,6 +224,12 @@ def _concatenated(tables: list[pa.Table], reading: Reading) -> pa.Table:
         schema = pa.schema((f.name, plain(f.type)) for f in tables[0].schema)
         tables = [table.cast(schema) for table in tables]
     return pa.concat_tables(tables)
+
+
+def most_block_rows(fragments: Iterable[Fragment]) -> int:
+    """A table of middling size gets smaller blocks, so that it uses several cores."""
+    share = -(-sum(fragment.rows for fragment in fragments) // _LEAST_BLOCKS)
+    return min(max(share, _SMALL_BLOCK), FRAGMENT_ROWS) if share > 0 else FRAGMENT_ROWS
 
 
 def cut(pieces: Iterable[Piece], by_partition: bool = False) -> list[Fragment]:

@@ -15,7 +15,15 @@ from typing import Any
 import pyarrow as pa
 
 from dlr.data import frames, parquet, text
-from dlr.data.fragments import FRAGMENT_ROWS, ROW_NUMBER, Fragment, Piece, Reading, cut
+from dlr.data.fragments import (
+    FRAGMENT_ROWS,
+    ROW_NUMBER,
+    Fragment,
+    Piece,
+    Reading,
+    cut,
+    most_block_rows,
+)
 from dlr.data.listing import File, list_files
 from dlr.data.schema import Schema, columns_of, partition_type, unify
 from dlr.data.storage import Location, locate
@@ -39,6 +47,7 @@ class Source:
     coded: Sequence[str] = ()
     conflicts: dict[str, str] = field(default_factory=dict)  # why a column can't be read
     absences: dict[str, str] = field(default_factory=dict)  # a note, if some files lack it
+    block_rows: int = FRAGMENT_ROWS  # at most
     cores: int = 1  # that its fragments share, in the process that reads them
 
     @property
@@ -72,6 +81,7 @@ class Source:
             filtered,
             tuple(name for name in self.coded if name in wanted),
             max(8, sum(max(8, self.sizes.get(name, 0)) for name in wanted | filtered)),
+            self.block_rows,
             max(1, self.cores // max(1, len(self.fragments))),
         )
 
@@ -100,6 +110,8 @@ def open_source(
     if len(source.schema) > MAX_COLUMNS:
         found = f"{len(source.schema):,} columns"
         raise InputError(f"{source.name} has {found}, past the limit of {MAX_COLUMNS:,}")
+    if not by_partition:  # there a partition's blocks must not depend on the others
+        source = replace(source, block_rows=most_block_rows(source.fragments))
     return replace(source, where=where, counted=source.counted and where is None)
 
 

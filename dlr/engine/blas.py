@@ -34,6 +34,7 @@ def _load_scipy() -> None:
     """In one order on every thread, so that no two imports wait for each other."""
     for name in _SCIPY:
         import_module(name)
+    _controller(True)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dlr.arrays import Floats
-from dlr.data.fragments import Reading
+from dlr.data.fragments import Reading, most_block_rows
 from dlr.engine.chunks import Blocks, Chunks
 from dlr.engine.matrices import fragments_of, is_lazy
 from dlr.engine.memory import Needs
@@ -39,10 +39,9 @@ def fit_matrix(
 ) -> Fitted:
     """`vectors` are y, weights and offsets. `class_weights` gets the mass of each class."""
     is_sparse = hasattr(x._meta if is_lazy(x) else x, "tocsr")
-    reading = Reading(
-        {}, row_bytes=_SPARSE_ROW_BYTES if is_sparse else x.dtype.itemsize * x.shape[1]
-    )
+    row_bytes = _SPARSE_ROW_BYTES if is_sparse else x.dtype.itemsize * x.shape[1]
     fragments = fragments_of(x, vectors)
+    reading = Reading({}, row_bytes=row_bytes, most_rows=most_block_rows(fragments))
     loader = Blocks(MatrixEncoder(reading, settings.family, classes))
     blocks = Chunks.of_blocks(loader, fragments, reading)
     names = () if classes is None else tuple(map(str, classes))
