@@ -31,7 +31,8 @@ _WIDENINGS = ([pa.int64(), _LONG, pa.float64()], [pa.date32(), _LOCAL])
 def present(text: Any) -> Any:
     """Without padding, and with null for the markers of a missing value."""
     text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.is_in(text, pa.array(_MARKERS)), None, text)
+    marked = pc.is_in(text, pa.array(_MARKERS))
+    return pc.if_else(marked, None, text) if pc.any(marked).as_py() else text
 
 
 def type_of(text: pa.Array, so_far: pa.DataType) -> pa.DataType:
@@ -40,12 +41,17 @@ def type_of(text: pa.Array, so_far: pa.DataType) -> pa.DataType:
         return so_far
     wider = next((run[run.index(so_far) :] for run in _WIDENINGS if so_far in run), [so_far])
     for type_ in _SPELLINGS if so_far == pa.null() else wider:
-        pattern = f"^(?:{_SPELLINGS[type_]})$"
-        if all(pc.all(pc.match_substring_regex(v, pattern)).as_py() for v in (values[:8], values)):
+        if _all_match(values[:8], _SPELLINGS[type_]) and _all_match(values, _SPELLINGS[type_]):
             with suppress(pa.ArrowInvalid):  # too large, or a day that doesn't exist
                 _cast(values, type_)
                 return type_
     return pa.string()
+
+
+def _all_match(values: pa.Array, pattern: str) -> bool:
+    """As lines of one text, which is several times faster. A value of two lines fails its cast."""
+    lines = pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), "\n")
+    return bool(pc.match_substring_regex(lines, f"^(?:{pattern})(?:\n(?:{pattern}))*$")[0].as_py())
 
 
 def typed(text: Any, type_: pa.DataType) -> Any:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -42,16 +43,17 @@ def parquet_copy(file: File, folder: Path, number: int) -> tuple[File, dict[str,
     source, fields = folder / f"{number}.csv", folder / f"{number}.arrows"
     copy = Location(str(folder / f"{number}.parquet"))
     try:
-        with failing_as(file.location):
+        with failing_as(file.location), ThreadPoolExecutor(pa.cpu_count()) as pool:
             _unpack(file.location, source)
-            types = _split(file.location, source, fields)
+            types = _split(file.location, source, fields, pool)
             source.unlink()
             blank = {name: False for name, type_ in types.items() if type_ == pa.null()}
             stored = pa.schema((n, pa.string() if t == pa.null() else t) for n, t in types.items())
-            with pq.ParquetWriter(copy.path, stored) as writer:
+            texts = [field.name for field in stored if field.type == pa.string()]
+            with pq.ParquetWriter(copy.path, stored, use_dictionary=texts) as writer:
                 for table in _groups(fields):
                     blank |= {name: True for name in blank if table[name].null_count < len(table)}
-                    columns = map(spelling.typed, table.columns, types.values())
+                    columns = pool.map(spelling.typed, table.columns, types.values())
                     writer.write_table(pa.table(list(columns), schema=stored))
     finally:
         source.unlink(missing_ok=True)
@@ -72,7 +74,9 @@ def _unpack(location: Location, source: Path) -> None:
         raise InputError(f"{location}: the file is empty, without even a header")
 
 
-def _split(location: Location, source: Path, fields: Path) -> dict[str, pa.DataType]:
+def _split(
+    location: Location, source: Path, fields: Path, pool: Executor
+) -> dict[str, pa.DataType]:
     """Writes the fields as text, and returns the type that each column turns out to have."""
     import duckdb
 
@@ -80,10 +84,11 @@ def _split(location: Location, source: Path, fields: Path) -> dict[str, pa.DataT
     try:
         with duckdb.connect(config=dict(_CONFIG)) as database:
             rows = database.sql(query).to_arrow_reader(_BATCH_ROWS)
-            types = [pa.null()] * len(rows.schema)
+            types: Iterable[pa.DataType] = [pa.null()] * len(rows.schema)
             with pa.ipc.new_stream(str(fields), rows.schema) as writer:
                 for batch in rows:
-                    types = list(map(spelling.type_of, batch.columns, types))
+                    # Not awaited until the next batch has been split.
+                    types = pool.map(spelling.type_of, batch.columns, list(types))
                     writer.write_batch(batch)
             reject = database.execute(_REJECT).fetchone()
     except duckdb.IOException as error:

@@ -10,6 +10,7 @@ import numpy as np
 from dlr.data.fragments import FRAGMENT_ROWS, Fragment, numbered
 from dlr.data.frames import Held
 from dlr.errors import InputError
+from dlr.features.matrix import rows_of
 
 
 def is_lazy(data: Any) -> bool:
@@ -54,7 +55,9 @@ def fragments_of(x: Any, vectors: Sequence[Any]) -> list[Fragment]:
         count = -(-rows // FRAGMENT_ROWS)
         spans = [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
         sizes = [span.stop - span.start for span in spans]
-        parts = [tuple(None if a is None else a[span] for a in (x, *vectors)) for span in spans]
+        parts = [
+            tuple(None if a is None else rows_of(a, span) for a in (x, *vectors)) for span in spans
+        ]
     return numbered(
         Fragment((Held(part, size, 0),), size) for part, size in zip(parts, sizes, strict=True)
     )

@@ -38,6 +38,16 @@ class Matrix(Term):
         return Numbered(self.width)
 
 
+def rows_of(matrix: Any, rows: slice) -> Any:
+    """SciPy's own slicing of CSR tests each value's column, and takes ten times as long."""
+    if not scipy.sparse.issparse(matrix) or matrix.format != "csr":
+        return matrix[rows]
+    pointers = matrix.indptr[rows.start : rows.stop + 1]
+    own = slice(pointers[0], pointers[-1])
+    arrays = matrix.data[own], matrix.indices[own], pointers - pointers[0]
+    return scipy.sparse.csr_array(arrays, (len(pointers) - 1, matrix.shape[1]))
+
+
 def as_matrix(chunk: Any) -> Any:
     """A NumPy array or SciPy CSR array of floats, from any dense or sparse chunk."""
     if hasattr(chunk, "tocsr"):
@@ -66,7 +76,7 @@ class MatrixEncoder:
         x = x.tocsr() if hasattr(x, "tocsr") else x
         for size in fragment.sizes(self.reading):
             rows = slice(low, low + size)
-            matrix = as_matrix(x[rows])
+            matrix = as_matrix(rows_of(x, rows))
             response = self._response(
                 *(None if v is None else np.asarray(v)[rows] for v in vectors)
             )

@@ -24,6 +24,7 @@ HEAVY = 1200  # of a wider model, whose passes are set by its light columns
 _ROWS_PER_COLUMN = 200  # puts the sample's eigenvalues within about 15%
 _SPARSEST = 48  # one row in this many costs little beside a pass, and on many rows saves one
 _MANY_TERMS = 64  # past this, the sample shrinks so that a sketch costs only a few passes
+_BLAS_GAIN = 3  # plain numbers that cost as much as one such term
 _ROUGH = 2  # times fewer rows, while the optimum is too far for precision to pay
 _DEAR = 300  # columns, past which the size of the sample matters
 _LEAST_ROWS = 100_000
@@ -37,7 +38,7 @@ class Split:
     heavy: Ints
     pools: list[slice]  # spans of the terms that have one
     is_plain: bool  # all are heavy, one-hot and common, so any sample does them justice
-    terms: int  # one-hot ones with heavy columns; a sampled row costs their number squared
+    terms: int  # a sampled row costs its square: one-hot terms with heavy columns, or their like
     places: Ints  # of each column in the dense matrix, and then of none
 
     @property
@@ -84,6 +85,11 @@ def split_columns(layout: Layout, active: Mask | None = None) -> Split:
     plain = all(layout.one_hot) and common * _sample_rows(layout.width) > 4 * _FEW_HITS
     ends = np.searchsorted(heavy, [(span.start, span.stop) for span in layout.spans]).reshape(-1, 2)
     varying = int(np.count_nonzero((ends[:, 1] > ends[:, 0]) & np.array(layout.one_hot, bool)))
+    others = (
+        span for span, one_hot in zip(layout.spans, layout.one_hot, strict=True) if not one_hot
+    )
+    values = sum(layout.counts[span][~is_light[span]].sum() for span in others) / layout.counts[0]
+    varying += int(values) // _BLAS_GAIN
     plain = plain and not is_light.any() and varying <= _MANY_TERMS
     return Split(heavy, pools, plain, varying, places)
 

@@ -8,15 +8,15 @@ from bench.datasets import MILLION, Dataset
 from bench.problem import Problem
 from bench.real import ADULT, FLIGHTS, RealTable
 from bench.rivals import call
-from bench.sides import Side, Train, Use
+from bench.sides import Night, Side, Train, Use
 
 LOGISTIC = Problem()
 UNBINNED = Problem(binned=False)
 COMMAND = Train()
 TUNE = Train(("--tune",))
-# Five pairs of text columns and five of a text column with a binned number.
-PAIRS = (*(f"c{i}, c{i + 5}" for i in range(5)), *(f"c{i}, bin(x{i}, 8)" for i in range(5)))
-TEN_CROSSES = Train(("--feature=*", *(f"--feature=cross({pair})" for pair in PAIRS)))
+# Five pairs of text columns, and five of a text column with a binned number.
+PAIRS = (*((f"c{i}", f"c{i + 5}") for i in range(5)), *((f"c{i}", f"x{i}") for i in range(5)))
+WORKERS = Train(("--workers", "2"))
 
 
 @dataclass(frozen=True)
@@ -42,23 +42,34 @@ CELLS = (
     Cell("l1", data.TALL, rivals.L1, problem=Problem(l2=0, l1=100)),
     Cell("errors", data.TALL, rivals.ERRORS, problem=Problem(errors=True)),
     Cell("hash", data.WITH_IDENTIFIER, rivals.WIDE, problem=Problem(hashed="c10")),
-    Cell("crosses", MILLION, rivals.PLAIN_FIT, TEN_CROSSES),
+    Cell("crosses", MILLION, rivals.RARE, problem=Problem(crosses=PAIRS)),
     # Solvers.
     Cell("newton", MILLION, rivals.BINNED, Train(("--solver", "newton"))),
     Cell("sgd", MILLION, rivals.BINNED, Train(("--solver", "sgd"))),
     Cell("gd", data.TEN_THOUSAND_ROWS, rivals.SMALL, Train(("--solver", "gd"))),
     # Other jobs.
-    Cell("predict", MILLION, rivals.READING, Use("predict {model} {data} -o {out}.parquet")),
-    Cell("evaluate", MILLION, rivals.READING, Use("evaluate {model} {data} --json")),
+    Cell("predict", MILLION, rivals.PREDICTING, Use("predict {model} {data} -o {out}.parquet")),
+    Cell("evaluate", MILLION, rivals.EVALUATING, Use("evaluate {model} {data} --json")),
     Cell("report", MILLION, rivals.READING, Use("report {model} {data} -o {out}.html")),
     Cell("export", MILLION, rivals.READING, Use("export {model} --to sql -o {out}.sql")),
+    Cell("retrain", data.MONTH_AND_TWO_DAYS, rivals.BINNED, Night(), peer_dataset=data.MONTH),
     Cell("tune", MILLION, rivals.PLAIN_FIT, TUNE),
     Cell("tune-adult", ADULT, rivals.BOOSTING, TUNE),
     # Other interfaces.
     Cell("python-paths", MILLION, rivals.BINNED, call("dlr")),
     Cell("python-frame", MILLION, rivals.ON_FRAME, call("dlr", "frame")),
     Cell("estimator", data.DENSE_MILLION, rivals.ON_MATRIX, call("dlr-class", "matrix"), UNBINNED),
-    Cell("workers", MILLION, rivals.BINNED, Train(("--workers", "2"))),
+    Cell("estimator-sparse", MILLION, rivals.ON_SPARSE, call("dlr-class", "sparse")),
+    Cell("workers", MILLION, rivals.BINNED, WORKERS),
+    Cell("workers-4m", data.TALL, rivals.BINNED, WORKERS),
+    Cell("frame-small", data.TEN_THOUSAND_ROWS, rivals.ON_SMALL_FRAME, call("dlr", "frame")),
+    Cell(
+        "estimator-small",
+        data.DENSE_SMALL,
+        rivals.ON_SMALL_MATRIX,
+        call("dlr-class", "matrix"),
+        UNBINNED,
+    ),
     # Other inputs.
     Cell("new-seed", data.NEW_SEED, rivals.BINNED),
     Cell("1000-rows", data.THOUSAND_ROWS, rivals.SMALL),

@@ -64,10 +64,13 @@ DENSE = Dataset("dense", 8_000_000, numbers=28, messy=False)
 # Most cells use a million rows, which keeps the whole table within minutes.
 MILLION = TALL.scaled(1 / 4)
 DENSE_MILLION = DENSE.scaled(1 / 8)
+DENSE_SMALL = replace(DENSE, rows=10_000)
 MEASUREMENTS = replace(MILLION, name="measurements", target="measurements")
 AMOUNTS = replace(MILLION, name="amounts", target="amounts")
 WITH_IDENTIFIER = replace(MILLION, name="identifier", levels=(*TALL.levels, 100_000))
 THOUSAND_FILES = replace(MILLION, name="files", rows_per_file=1_000)
+MONTH = replace(TALL, name="days", rows=6_000_000, rows_per_file=200_000)
+MONTH_AND_TWO_DAYS = replace(MONTH, rows=6_400_000)  # one to hold out, and one to move on by
 ONE_GROUP = replace(MILLION, name="group", rows_per_file=MILLION.rows)  # as pandas writes it
 
 # Inputs that dlr was not tuned to, each from a true model of its own.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 HASH_BITS = 16
+CROSSED_BINS = 8
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Problem:
     link: str | None = None  # where dlr's default is not the peers'
     binned: bool = True  # numbers get quantile bins, or are used as they are
     hashed: str | None = None  # a text column that gets buckets instead of levels
+    crosses: tuple[tuple[str, str], ...] = ()  # a text column with another, or with a number
 
     @property
     def strength(self) -> float:
@@ -34,6 +36,8 @@ class Problem:
             options += ["--link", self.link]
         if not self.binned:
             options += ["--binning", "none", "--no-standardize"]
-        if self.hashed:
-            options += ["-f", "*", "-f", f"hash({self.hashed}, bits={HASH_BITS})"]
-        return options
+        terms = ["*", *([f"hash({self.hashed}, bits={HASH_BITS})"] if self.hashed else [])]
+        for text, other in self.crosses:
+            part = f"bin({other}, {CROSSED_BINS})" if other.startswith("x") else other
+            terms.append(f"cross({text}, {part})")
+        return [*options, *(f"--feature={term}" for term in terms)]

@@ -11,7 +11,7 @@ the settings of the most similar one, so read its ratio beside the two objective
 from typing import Any
 
 from bench.peers import Peer
-from bench.sides import Call, Read, Train
+from bench.sides import Call, Read, Score, Train
 
 
 def call(library: str, given: str = "files", **settings: Any) -> Call:
@@ -52,8 +52,12 @@ SMALL = (call("scikit-learn", solver="lbfgs", tol=1e-4), *RARE)
 
 ON_FRAME = (call("glum", "frame", **_GLUM), call("scikit-learn", "frame", **_SCIKIT))
 ON_MATRIX = (call("glum", "matrix", **_GLUM_DENSE), call("scikit-learn", "matrix", **_SCIKIT_DENSE))
+ON_SPARSE = (call("glum", "sparse", **_GLUM), call("scikit-learn", "sparse", **_SCIKIT))
+ON_SMALL_FRAME = (call("scikit-learn", "frame", solver="lbfgs", tol=1e-4), ON_FRAME[0])
+ON_SMALL_MATRIX = ON_MATRIX[::-1]
 BOOSTING = (call("interpret-core", outer_bags=2),)
 
+PREDICTING, EVALUATING = (Score("predict"),), (Score("evaluate"),)
 READING = (Read(),)
 PLAIN_FIT = (Train(name="dlr, plain fit"),)
 A_TENTH = (Train(name="dlr, a tenth"),)

@@ -1,7 +1,10 @@
 """The ways to do a cell's job. Each runs as a process of its own, and reads what it reports."""
 
+import datetime
 import json
+import shutil
 import sys
+import tempfile
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -14,6 +17,12 @@ from bench.results import OUT_OF_TIME, Run
 
 DLR = (sys.executable, "-m", "dlr")
 NOT_CONVERGED = 3  # dlr's exit status when it writes a model short of the optimum
+JOB = """data = "data"
+target = "{target}"
+cache_dir = "cache"
+window = {{ column = "date", days = {days} }}
+registry = {{ path = "registry" }}
+"""
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,47 @@ class Use:
         places = {"model": trial.model, "data": trial.folder, "out": trial.scratch / "out"}
         arguments = [word.format(**places) for word in self.arguments.split()]
         return _whole_process(self.name, measure([*DLR, *arguments], trial.time_limit))
+
+
+@dataclass(frozen=True)
+class Score:
+    """scikit-learn's way to `predict` or `evaluate`, with its own model, trained off the clock."""
+
+    job: str
+    name: str = "scikit-learn"
+
+    def run(self, trial: Trial) -> Run:
+        model, script = (
+            trial.model.with_suffix(".pickle"),
+            [sys.executable, "-m", "bench.peers.score"],
+        )
+        paths = [str(path) for path in (model, trial.folder, trial.scratch / "scores.parquet")]
+        if not model.exists():
+            measure([*script, "train", *paths], trial.time_limit)
+        return _whole_process(self.name, measure([*script, self.job, *paths], trial.time_limit))
+
+
+@dataclass(frozen=True)
+class Night:
+    """`dlr retrain` with a cache, and a day for each file. The night before is off the clock."""
+
+    name: str = "dlr"
+
+    def run(self, trial: Trial) -> Run:
+        files, site = sorted(trial.folder.iterdir()), Path(tempfile.mkdtemp(dir=trial.scratch))
+        dates = [str(datetime.date(2024, 1, 1) + datetime.timedelta(n)) for n in range(len(files))]
+        for date, file in zip(dates, files, strict=True):
+            (day := site / f"data/date={date}").mkdir(parents=True)
+            shutil.copy(file, day)
+        (site / "job.toml").write_text(JOB.format(target=TARGET, days=len(files) - 2))
+        command = [*DLR, "retrain", str(site / "job.toml"), "--json", "--date"]
+        *_, measured = (measure([*command, date], trial.time_limit) for date in dates[-2:])
+        if measured.status != 0:
+            return _failure(self.name, measured)
+        fit = json.loads(measured.stdout)["fit"]
+        return Run(
+            self.name, measured.seconds, measured.peak_bytes, fit["objective"], fit["passes"]
+        )
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ def main(
     problem: dict[str, Any],
 ) -> None:
     asked, driver = Problem(**problem), import_module(Peer(library).module)
-    source = SOURCES[given](Path(folder), asked.binned, asked.hashed, Path(test) if test else None)
+    held_out = Path(test) if test else None
+    source = SOURCES[given](Path(folder), asked.binned, asked.hashed, held_out, asked.crosses)
     source.load()
     started = time.time()
     fitted = driver.fit(source, asked, **settings)

@@ -7,21 +7,22 @@ in a great many files.
 
 import os
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_matrix
 
 from bench.datasets import TARGET
-from bench.problem import HASH_BITS
+from bench.problem import CROSSED_BINS, HASH_BITS
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 BINS = 32  # dlr's default
@@ -40,6 +41,7 @@ class Coded:
 
     codes: NDArray[np.int32]
     levels: int
+    key: Any = None  # the edges or the dictionary, to encode other rows alike
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Source:
     binned: bool
     hashed: str | None = None
     test: Path | None = None  # rows to score the model on, after the clock has stopped
+    crosses: Sequence[Sequence[str]] = ()
+    keys: dict[str, Any] = field(default_factory=dict)  # by column, as training found them
 
     def load(self) -> Any:
         """The input as its user holds it. What is to be in memory is read once, and kept."""
@@ -60,11 +64,18 @@ class Source:
 
     def terms(self) -> list[Coded]:
         _ = self._whole  # read before the threads start, or each might read it
-        return _on_all_cores(self._term, self._features())
+        terms = dict(zip(self.features(), _on_all_cores(self._term, self.features()), strict=True))
+
+        def cross(pair: Sequence[str]) -> Coded:
+            a, b = (terms[name] for name in pair)
+            b = self._term(pair[1], CROSSED_BINS) if isinstance(b.key, np.ndarray) else b
+            return Coded(a.codes * b.levels + b.codes, a.levels * b.levels)
+
+        return [*terms.values(), *_on_all_cores(cross, self.crosses)]
 
     def numbers(self, dtype: DTypeLike) -> Floats:
         """The columns as they are, in column-major order, which needs no transposing."""
-        names = self._features()
+        names = self.features()
         rows = sum(pq.read_metadata(path).num_rows for path in self._files())
         matrix = np.empty((rows, len(names)), dtype, order="F")
 
@@ -79,14 +90,14 @@ class Source:
         """The model's columns, in the forms that scikit-learn and its imitators take."""
         return _one_hot(self.terms(), dtype) if self.binned else self.numbers(dtype)
 
-    def _term(self, name: str) -> Coded:
+    def _term(self, name: str, bins: int = BINS) -> Coded:
         column = self._read(name)
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
             column = column.dictionary_encode()
         if pa.types.is_dictionary(column.type):
             merged = column.combine_chunks()  # which also unifies the files' dictionaries
-            return _hash(merged) if name == self.hashed else _levels(merged)
-        return _bin(column.to_numpy())
+            return _hash(merged) if name == self.hashed else _levels(merged, self.keys.get(name))
+        return _bin(column.to_numpy(), bins, self.keys.get(name))
 
     def _read(self, name: str) -> pa.ChunkedArray:
         if self._whole is not None:
@@ -104,17 +115,20 @@ class Source:
             return None
         return pq.read_table(self.folder).combine_chunks()
 
-    def _features(self) -> list[str]:
+    def features(self) -> list[str]:
         return [name for name in pq.read_schema(self._files()[0]).names if name != TARGET]
 
     def _files(self) -> list[Path]:
         return sorted(self.folder.glob("*.parquet"))
 
 
-def _levels(column: pa.DictionaryArray) -> Coded:
+def _levels(column: pa.DictionaryArray, trained: pa.Array | None) -> Coded:
+    if trained is not None:  # the scored rows have no nulls, and no new levels
+        places = pc.index_in(column.dictionary, trained)
+        return Coded(places.take(column.indices).to_numpy(), len(trained))
     known = len(column.dictionary)
     if not column.null_count:
-        return Coded(column.indices.to_numpy(), known)
+        return Coded(column.indices.to_numpy(), known, column.dictionary)
     return Coded(column.indices.fill_null(known).to_numpy(), known + 1)
 
 
@@ -125,13 +139,17 @@ def _hash(column: pa.DictionaryArray) -> Coded:
     return Coded(buckets[column.indices.to_numpy()], 2**HASH_BITS)
 
 
-def _bin(values: NDArray[np.number]) -> Coded:
-    sample = values[:: max(1, len(values) // EDGE_SAMPLE)]
-    quantiles = np.nanquantile(sample, np.arange(1, BINS) / BINS, method="lower")
-    edges = np.unique(quantiles).astype(values.dtype)
-    if np.isnan(values).any():
-        edges = np.append(edges, values.dtype.type("nan"))  # sorts last: a bin for missing values
-    return Coded(np.searchsorted(edges, values, side="right").astype(np.int32), len(edges) + 1)
+def _bin(values: NDArray[np.number], bins: int, edges: NDArray[np.number] | None) -> Coded:
+    if edges is None:
+        sample = values[:: max(1, len(values) // EDGE_SAMPLE)]
+        quantiles = np.nanquantile(sample, np.arange(1, bins) / bins, method="lower")
+        edges = np.unique(quantiles).astype(values.dtype)
+        if np.isnan(values).any():
+            edges = np.append(
+                edges, values.dtype.type("nan")
+            )  # sorts last: the missing values' bin
+    codes = np.searchsorted(edges, values, side="right").astype(np.int32)
+    return Coded(codes, len(edges) + 1, edges)
 
 
 def _one_hot(terms: list[Coded], dtype: DTypeLike) -> csr_matrix:

@@ -10,6 +10,7 @@ from glum import GeneralizedLinearRegressor
 
 from bench.peers.encode import Floats, Source
 from bench.peers.fitted import Fitted
+from bench.peers.sources import Sparse
 from bench.problem import Problem
 
 
@@ -39,6 +40,8 @@ def _errors(estimator: Any, matrix: tabmat.MatrixBase, problem: Problem) -> Floa
 
 
 def _matrix(source: Source, dtype: np.dtype[Any]) -> tabmat.MatrixBase:
+    if isinstance(source, Sparse):
+        return tabmat.SparseMatrix(source.matrix(dtype).tocsc())
     if not source.binned:
         return tabmat.DenseMatrix(source.numbers(dtype))
     # Through pandas, because tabmat checks bare codes in a Python loop that outlasts the fit.

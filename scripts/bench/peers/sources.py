@@ -44,4 +44,20 @@ class Matrix(Source):
         return np.ascontiguousarray(super().numbers(np.float32)), self._read(TARGET).to_numpy()
 
 
-SOURCES: dict[str, type[Source]] = {"files": Source, "frame": Frame, "matrix": Matrix}
+class Sparse(Matrix):
+    """The one-hot columns as a SciPy matrix, and a vector of targets."""
+
+    def matrix(self, dtype: DTypeLike) -> Any:
+        return self._arrays[0].astype(dtype, copy=False)
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, Floats]:
+        return Source.matrix(self, np.float32), self._read(TARGET).to_numpy()
+
+
+SOURCES: dict[str, type[Source]] = {
+    "files": Source,
+    "frame": Frame,
+    "matrix": Matrix,
+    "sparse": Sparse,
+}
