@@ -236,15 +236,14 @@ def count_pairs(down: Ints, across: Ints, weights: Floats, out: Floats) -> None:
             continue
         for i in range(len(weights)):
             out[own[i], same[i]] += weights[i] / 2
-        for t in range(s + 1, terms - 3, 4):
-            a, b, c, d = across[t], across[t + 1], across[t + 2], across[t + 3]
+        for t in range(s + 1, terms - 2, 3):  # the cells of a fourth would not fit the cache
+            a, b, c = across[t], across[t + 1], across[t + 2]
             for i in range(len(weights)):
-                row, weight = own[i], weights[i]
-                out[row, a[i]] += weight
-                out[row, b[i]] += weight
-                out[row, c[i]] += weight
-                out[row, d[i]] += weight
-        for t in range(terms - (terms - s - 1) % 4, terms):
+                cells, weight = out[own[i]], weights[i]
+                cells[a[i]] += weight
+                cells[b[i]] += weight
+                cells[c[i]] += weight
+        for t in range(terms - (terms - s - 1) % 3, terms):
             a = across[t]
             for i in range(len(weights)):
                 out[own[i], a[i]] += weights[i]

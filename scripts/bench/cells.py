@@ -42,7 +42,7 @@ CELLS = (
     Cell("l1", data.TALL, rivals.L1, problem=Problem(l2=0, l1=100)),
     Cell("errors", data.TALL, rivals.ERRORS, problem=Problem(errors=True)),
     Cell("hash", data.WITH_IDENTIFIER, rivals.WIDE, problem=Problem(hashed="c10")),
-    Cell("crosses", MILLION, rivals.RARE, problem=Problem(crosses=PAIRS)),
+    Cell("crosses", MILLION, rivals.BINNED, problem=Problem(crosses=PAIRS)),
     # Solvers.
     Cell("newton", MILLION, rivals.BINNED, Train(("--solver", "newton"))),
     Cell("sgd", MILLION, rivals.BINNED, Train(("--solver", "sgd"))),
