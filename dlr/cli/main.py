@@ -26,7 +26,6 @@ def main() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # they would only be started and parked
     gc.set_threshold(200_000)  # imports make many objects, and no garbage
-    sys.setswitchinterval(1e-4)  # tasks need the GIL briefly and often, also while SciPy loads
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     try:
         cli(prog_name="dlr")
