@@ -8,7 +8,8 @@ import numpy as np
 
 from dlr.arrays import Floats, Ints
 from dlr.blocks import kernels
-from dlr.blocks.block import Block, Dense, OneHot
+from dlr.blocks.block import Block
+from dlr.blocks.parts import Dense, OneHot
 from dlr.blocks.rows import Rows
 
 MAX_WIDTH = 2**16 - 1  # columns are numbered in 16 bits here; such a matrix takes 34 GB

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import json
-import math
 import sys
 import traceback
 import warnings
@@ -17,6 +16,7 @@ import click
 from dlr import settings
 from dlr.cli.console import say
 from dlr.errors import ConvergenceWarning, Error, first_line
+from dlr.plain import for_json
 
 NOT_CONVERGED = 3
 _INTERRUPTED = 130
@@ -88,12 +88,4 @@ def _ending(error: BaseException) -> tuple[str, int]:
 
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(_finite(value), default=str))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    click.echo(json.dumps(for_json(value), default=str))

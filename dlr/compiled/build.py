@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 from itertools import count, islice
-from typing import Any
+from typing import Any, get_type_hints
 
 import llvmlite.binding as llvm
 import numba
@@ -45,7 +45,7 @@ def _entry(function: Callable[..., Any], fastmath: str, kinds: Any) -> Any:
         kernel(*unpack(words))
         return 0.0
 
-    entry = returning if function.__annotations__["return"] == "float" else plain
+    entry = returning if get_type_hints(function)["return"] is float else plain
     return numba.cfunc(types.float64(types.CPointer(types.int64)), **_OPTIONS)(entry)
 
 

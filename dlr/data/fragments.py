@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
@@ -10,10 +10,10 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from dlr.data.schema import Schema, kind, plain
-from dlr.data.spelling import present as without_markers
+from dlr.data.conform import conformed
+from dlr.data.schema import Schema, plain
 from dlr.data.where import Filter
-from dlr.errors import InputError, first_line
+from dlr.errors import InputError
 
 T = TypeVar("T")
 FRAGMENT_ROWS = 2**18  # enough to dwarf the fixed cost of a block; small enough to share out
@@ -22,7 +22,6 @@ _BLOCK_BYTES = 96 << 20  # of decoded columns
 _LEAST_BLOCKS, _SMALL_BLOCK = 4, 2**16
 _AHEAD = 8  # small remote files in flight; one at a time, a scan would be all latency
 _BAND, _MOST_BANDS = 5, 16  # columns in each; and each opens the file, with all its columns
-ROW_NUMBER = "\0row"  # a column that every source has, and no file can
 
 
 class Piece(Protocol):
@@ -171,50 +170,6 @@ def _fetched_ahead(pieces: Sequence[Piece]) -> Iterator[Piece]:
             futures = [pool.submit(piece.fetch) if piece.fetch else None for piece in run]
             for piece, future in zip(run, futures, strict=True):
                 yield future.result() if future else piece
-
-
-def conformed(
-    batch: Any, wanted: Schema, partition: Mapping[str, str | None], start: int, origin: object
-) -> pa.Table:
-    """The wanted columns of a batch, in the source's types. One that it lacks is all null."""
-    present = dict(zip(batch.schema.names, batch.columns, strict=True))
-    arrays = {}
-    for name, type_ in wanted.items():
-        array = present[name] if name in present else _struct_field(present, name)
-        if array is not None and kind(plain(array.type)) == "text" and kind(type_) != "text":
-            array = without_markers(array.cast(pa.string()))  # a CSV file's column of NA alone
-        try:
-            if name == ROW_NUMBER:
-                array = pa.array(np.arange(start, start + batch.num_rows))
-            elif array is None:
-                value = pa.scalar(partition.get(name)).cast(type_)
-                array = pa.repeat(value, batch.num_rows)
-            elif array.null_count == len(array) and array.type != type_:
-                array = pa.nulls(len(array), type_)
-            elif array.type != type_ and not _is_coded_text(array.type, type_):
-                if pa.types.is_dictionary(array.type):  # Arrow can't decode string views
-                    array = array.cast(pa.dictionary(pa.int32(), plain(array.type)))
-                if pa.types.is_decimal(array.type) and pa.types.is_floating(type_):
-                    array = array.cast(pa.string())  # the direct cast can be off in the last place
-                array = array.cast(type_)
-        except pa.ArrowException as error:
-            cause = f"can't be read as {type_}, like the other files: {first_line(error)}"
-            raise InputError(f'{origin}: column "{name}" {cause}') from error
-        arrays[name] = array
-    return pa.table(arrays or {ROW_NUMBER: pa.nulls(batch.num_rows)})
-
-
-def _is_coded_text(found: pa.DataType, wanted: pa.DataType) -> bool:
-    return kind(wanted) == "text" and found == pa.dictionary(pa.int32(), wanted)
-
-
-def _struct_field(columns: Mapping[str, Any], name: str) -> Any:
-    for parent, array in columns.items():
-        if name.startswith(parent + ".") and pa.types.is_struct(array.type):
-            names = [f"{parent}.{child.name}" for child in array.type]
-            children = dict(zip(names, array.flatten(), strict=True))
-            return children[name] if name in children else _struct_field(children, name)
-    return None
 
 
 def _concatenated(tables: list[pa.Table], reading: Reading) -> pa.Table:

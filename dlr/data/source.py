@@ -15,15 +15,8 @@ from typing import Any
 import pyarrow as pa
 
 from dlr.data import frames, parquet, text
-from dlr.data.fragments import (
-    FRAGMENT_ROWS,
-    ROW_NUMBER,
-    Fragment,
-    Piece,
-    Reading,
-    cut,
-    most_block_rows,
-)
+from dlr.data.conform import ROW_NUMBER
+from dlr.data.fragments import FRAGMENT_ROWS, Fragment, Piece, Reading, cut, most_block_rows
 from dlr.data.listing import File, list_files
 from dlr.data.schema import Schema, columns_of, partition_type, unify
 from dlr.data.storage import Location, locate

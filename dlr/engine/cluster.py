@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from dask.system import CPU_COUNT
@@ -19,11 +18,12 @@ from dlr import progress
 from dlr.data.listing import File
 from dlr.data.source import Source
 from dlr.engine import connection, site
-from dlr.engine.chunks import Chunks, NotHere, Span, fold, frontier, in_list
+from dlr.engine.chunks import Chunks, NotHere
 from dlr.engine.memory import Budget, Needs
 from dlr.engine.placement import cut_for, share_out
 from dlr.engine.roster import POLL_SECONDS, Roster
 from dlr.engine.runner import Runner, T
+from dlr.engine.tree import Span, fold, frontier
 from dlr.errors import RunError
 from dlr.settings import Settings
 
@@ -88,14 +88,8 @@ class ClusterRunner(Runner):
         )
         return total
 
-    def stream(self, chunks: Chunks, function: Callable[[Any], T], name: str) -> Iterator[T]:
-        wave = 4 * sum(self.roster.wait().values())
-        for low in range(0, len(chunks.items), wave):
-            some = Chunks(chunks.loader, chunks.items[low : low + wave])
-            with progress.reporting_to(progress.Listener()):
-                results = self.reduce(some, partial(in_list, function), name)
-            yield from results
-            progress.current().advance(low + len(some.items), len(chunks.items))
+    def _wave(self) -> int:
+        return 4 * sum(self.roster.wait().values())
 
     def _plan(self, chunks: Chunks, spans: list[Span] | None = None) -> dict[Span, str]:
         """Made anew only when the workers have changed. Within a pass, the `spans` stay."""

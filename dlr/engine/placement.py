@@ -6,7 +6,8 @@ import heapq
 from collections.abc import Sequence
 from itertools import takewhile
 
-from dlr.engine.chunks import Chunk, Span, frontier
+from dlr.engine.chunks import Chunk
+from dlr.engine.tree import Span, frontier
 
 _IMBALANCE = 1.1  # of the busiest worker, before the tree is cut finer
 _TASKS = (1, 2, 4, 8)  # for each thread: every task sends the driver a result of the model's size

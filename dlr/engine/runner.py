@@ -13,15 +13,17 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from dlr import progress
 from dlr.data.fragments import Fragment, numbered
 from dlr.data.listing import File
 from dlr.data.source import Source, open_source
 from dlr.data.where import Filter
 from dlr.engine import blas
-from dlr.engine.chunks import Batches, Chunks, Fragments, in_list
+from dlr.engine.chunks import Batches, Chunks, Fragments
 from dlr.engine.memory import Budget, Needs, machine_memory, reuse_freed_memory
 from dlr.engine.scratch import scratch_in
 from dlr.engine.store import Store
+from dlr.engine.tree import in_list
 from dlr.errors import InputError
 from dlr.glm.partial import Sums
 from dlr.glm.sums import BlockSum
@@ -66,7 +68,19 @@ class Runner:
 
     def stream(self, chunks: Chunks, function: Callable[[Any], T], name: str) -> Iterator[T]:
         """The function of each batch, in order, with only a few in memory at a time."""
+        wave = self._wave()
+        for low in range(0, len(chunks.items), wave):
+            some = Chunks(chunks.loader, chunks.items[low : low + wave])
+            yield from self._results(some, function, name)
+            progress.current().advance(low + len(some.items), len(chunks.items))
+
+    def _wave(self) -> int:
+        """How many chunks `stream` works on at once."""
         raise NotImplementedError
+
+    def _results(self, some: Chunks, function: Callable[[Any], T], name: str) -> Iterable[T]:
+        with progress.reporting_to(progress.Listener()):
+            return self.reduce(some, partial(in_list, function), name)
 
     def reserve(self, needs: Needs, what: str, advice: str = "") -> None:
         """Make room for what comes next, moving blocks to disk; or refuse, if it can't fit."""

@@ -20,9 +20,10 @@ from distributed.system import MEMORY_LIMIT
 import dlr
 from dlr.data.listing import stamp_of
 from dlr.engine import blas
-from dlr.engine.chunks import NotHere, run_subtree
+from dlr.engine.chunks import NotHere
 from dlr.engine.memory import PROCESS, Needs, reuse_freed_memory
 from dlr.engine.store import Store
+from dlr.engine.tree import run_subtree
 from dlr.errors import Error
 
 _WORKER_SHARE = 0.55  # of a worker's limit; Dask starts to spill at 0.6, and pauses it at 0.8

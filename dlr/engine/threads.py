@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -13,10 +13,11 @@ import dask.local
 from dask.system import CPU_COUNT
 
 from dlr import progress
-from dlr.engine.chunks import Chunk, Chunks, Span, fold, frontier, in_list, run_subtree
+from dlr.engine.chunks import Chunk, Chunks
 from dlr.engine.memory import Budget, Needs
 from dlr.engine.runner import Runner, T
 from dlr.engine.store import Store
+from dlr.engine.tree import Span, fold, frontier, run_subtree
 
 _TASKS = 8  # for each thread: enough to even out the load, and to move a progress bar
 _STREAMED_ROWS = 2**21  # results for more rows than this are not collected before they are used
@@ -90,20 +91,14 @@ class ThreadRunner(Runner):
             items = [item.holding(partition[0] if partition else None) for item in items]
         return run_subtree(chunks.loader, items, function, self.store)
 
-    def stream(self, chunks: Chunks, function: Callable[[Any], T], name: str) -> Iterator[T]:
-        items, wave = chunks.items, _TASKS * self.threads
-        for low in range(0, len(items), wave):
-            some = items[low : low + wave]
-            if some[0].task is None and max(item.fragment.rows for item in some) > _STREAMED_ROWS:
-                for item in some:
-                    yield from map(function, chunks.loader.load(item, self.store))
-            else:
-                with progress.reporting_to(progress.Listener()):
-                    results = self.reduce(
-                        Chunks(chunks.loader, some), partial(in_list, function), name
-                    )
-                yield from results
-            progress.current().advance(low + len(some), len(items))
+    def _wave(self) -> int:
+        return _TASKS * self.threads
+
+    def _results(self, some: Chunks, function: Callable[[Any], T], name: str) -> Iterable[T]:
+        items = some.items
+        if items[0].task is None and max(item.fragment.rows for item in items) > _STREAMED_ROWS:
+            return (r for item in items for r in map(function, some.loader.load(item, self.store)))
+        return super()._results(some, function, name)
 
 
 def _graph_of(tasks: list[Any]) -> dict[Any, Any]:

@@ -11,18 +11,9 @@ import numpy as np
 import pyarrow as pa
 import scipy
 
-from dlr.blocks.block import (
-    PAIRED_ROWS,
-    Block,
-    Dense,
-    Paired,
-    Part,
-    Sparse,
-    code_type,
-    one_hot,
-    paired,
-)
+from dlr.blocks.block import Block
 from dlr.blocks.kernels import PAIRED_CELLS
+from dlr.blocks.parts import PAIRED_ROWS, Dense, Paired, Part, Sparse, code_type, one_hot, paired
 from dlr.features.term import Coded, Items, Piece, Values
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from dlr.arrays import Floats, Ints
-from dlr.blocks.block import code_type
+from dlr.blocks.parts import code_type
 from dlr.data.fragments import Batch
 from dlr.errors import InputError, counted
 from dlr.features import edges as choose

@@ -11,9 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dlr.arrays import Floats, Ints
-from dlr.blocks.block import (
-    Block,
-)
+from dlr.blocks.block import Block
 from dlr.blocks.rows import Response, product
 from dlr.data.fragments import Batch, Fragment, Reading
 from dlr.features.assembly import assembled, narrowed

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from dlr.arrays import uniform
-from dlr.data.fragments import ROW_NUMBER
+from dlr.data.conform import ROW_NUMBER
 from dlr.data.where import Ranges
 from dlr.features.values import levels
 from dlr.features.vocabulary import hashes

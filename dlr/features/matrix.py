@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import scipy
 
-from dlr.blocks.block import Block, Dense, Part, Sparse, one_hot
+from dlr.blocks.block import Block
+from dlr.blocks.parts import Dense, Part, Sparse, one_hot
 from dlr.blocks.rows import Response
 from dlr.data.fragments import Fragment, Reading
 from dlr.errors import InputError

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlr.arrays import Floats, or_ones
-from dlr.blocks import kernels
-from dlr.blocks.block import Dense
+from dlr.blocks import dense_kernels
+from dlr.blocks.parts import Dense
 from dlr.blocks.rows import product
 from dlr.errors import InputError, size_text
 from dlr.features.encoder import Emphasis, Encoded
@@ -38,7 +38,7 @@ class Moments:
     def of(values: Floats, weights: Floats) -> Moments:
         """Of each row of `values`, over its entries that are not NaN."""
         found = np.zeros((3, len(values)))
-        kernels.moments(values, weights, found)
+        dense_kernels.moments(values, weights, found)
         return Moments(*found)
 
 

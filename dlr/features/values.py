@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from dlr.arrays import Floats, Ints
-from dlr.blocks.block import code_type
 from dlr.blocks.kernels import renumber
+from dlr.blocks.parts import code_type
 from dlr.data.fragments import Batch
 from dlr.data.schema import kind, plain
 from dlr.data.spelling import present

@@ -13,6 +13,7 @@ from dlr.blocks.rows import Response
 from dlr.glm.family import Family
 from dlr.glm.multiclass import Multiclass
 from dlr.glm.ranking import CELLS, Ranking
+from dlr.plain import for_json
 
 _SLICES = 10
 _LEAST_CELLS = 2**12
@@ -92,7 +93,7 @@ def figures(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
     if "log_loss" in sums:
         result |= {"log_loss": sums["log_loss"] / weight, "brier": sums["squares"] / weight}
     if len(scores.rankings) > 1:
-        return _plain(result | _of_classes(scores, classes))
+        return for_json(result | _of_classes(scores, classes))
     ranking = scores.rankings[0]
     result |= {"mean_actual": sums["actual"] / weight, "mean_predicted": sums["predicted"] / weight}
     result |= {"deviance": sums["deviance"], "mean_deviance": sums["deviance"] / weight}
@@ -104,7 +105,7 @@ def figures(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
         result |= {"mse": sums["squares"] / weight, "rmse": math.sqrt(sums["squares"] / weight)}
         result["mae"] = sums["absolute"] / weight
         result["r2"] = 1 - sums["squares"] / sums["spread"] if sums["spread"] else None
-    return _plain(result | _by_slice(ranking))
+    return for_json(result | _by_slice(ranking))
 
 
 def rates(tp: float, fp: float, fn: float) -> dict[str, float | None]:
@@ -148,14 +149,3 @@ def _by_slice(ranking: Ranking) -> dict[str, Any]:
 
 def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
-
-
-def _plain(value: Any) -> Any:
-    """Python's own numbers, with null for what JSON can't hold."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, float | np.floating):
-        return float(value) if math.isfinite(value) else None
-    return value

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dlr.arrays import Floats, Ints
-from dlr.blocks.block import Dense, OneHot
+from dlr.blocks.parts import Dense, OneHot
 from dlr.errors import InputError
 from dlr.model.effects import UNSEEN
 from dlr.model.fitted import Fitted

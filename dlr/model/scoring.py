@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from dlr.arrays import Floats, Ints
-from dlr.blocks.block import OneHot, Sparse
+from dlr.blocks.parts import OneHot, Sparse
 from dlr.blocks.rows import Response, Rows
 from dlr.data import frames
 from dlr.data.fragments import Batch

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dlr.arrays import Floats, Ints, or_ones
-from dlr.blocks.block import Dense
+from dlr.blocks.parts import Dense
 from dlr.data.fragments import Fragment
 from dlr.features.columns import Columns, as_rows
 from dlr.features.encoder import Emphasis, Encoded

@@ -15,7 +15,8 @@ from dlr.model.effects import effects_of, intercepts
 from dlr.model.fitted import Fitted
 from dlr.reporting.dialects import ALIASES, DIALECTS, Dialect
 from dlr.reporting.scorecard import Scale
-from dlr.reporting.sql_terms import SOURCE, Sql, Writer, case, name, real, times, total
+from dlr.reporting.sql_nodes import Sql, case, name, real, times, total
+from dlr.reporting.sql_terms import SOURCE, Writer
 
 MAX_COEFFICIENTS = 100_000  # each is a branch that a database must parse, and then try in turn
 # Hart's rational form of the normal tail (Computer Approximations, 5666), good to 1e-15. Few

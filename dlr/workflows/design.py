@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from dlr.arrays import Floats, Ints
-from dlr.blocks.block import Dense
+from dlr.blocks.parts import Dense
 from dlr.blocks.rows import Rows
 from dlr.data import where
 from dlr.engine.arrays import as_array

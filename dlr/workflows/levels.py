@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlr.arrays import Floats, or_ones
-from dlr.blocks.block import Dense
+from dlr.blocks.parts import Dense
 from dlr.model.fitted import Fitted
 from dlr.model.scoring import Scored
 

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from dlr.blocks.block import TILE, Block, Dense, Sparse, one_hot, paired
+from dlr.blocks.block import TILE, Block
 from dlr.blocks.gram import add_half_gram, symmetrise
+from dlr.blocks.parts import Dense, Sparse, one_hot, paired
 from dlr.blocks.rows import Response, Rows
 
 CLOSE = {"rtol": 1e-10, "atol": 1e-9}

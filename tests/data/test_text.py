@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 import dlr
+from dlr.data import spelling
 from tests.samples import T_COEFFICIENTS, T_OPTIONS, by_name, counts
 
 T = "g,y\na,1\na,0\na,0\na,0\nb,1\nb,1\nb,1\nb,0\n"
@@ -124,3 +125,7 @@ def test_a_truncated_archive_is_refused(save):
 
 def test_workers_read_csv(save, place):
     assert by_name(dlr.train(save(T), "y", **T_OPTIONS, **place)) == approx(T_COEFFICIENTS)
+
+
+def test_a_field_of_two_lines_of_numbers_is_text():
+    assert spelling.type_of(pa.array(["1", "2\n3"]), pa.null()) == pa.string()

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from dlr.blocks.block import Block, Dense, one_hot
+from dlr.blocks.block import Block
+from dlr.blocks.parts import Dense, one_hot
 from dlr.blocks.rows import Response, Rows
 from dlr.glm.families import FAMILIES
 from dlr.glm.layout import Layout, Penalty
