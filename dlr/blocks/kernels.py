@@ -12,9 +12,6 @@ import numpy as np
 from dlr.arrays import Floats, Ints
 from dlr.compiled import kernel
 
-PAIRED_CELLS = 2**12  # of a pair of terms: four such tables stay near the CPU
-_TABLES = np.arange(4) * PAIRED_CELLS
-
 
 @kernel
 def gather(codes: Ints, starts: Ints, low: int, coef: Floats, out: Floats) -> None:
@@ -68,32 +65,32 @@ def scatter(codes: Ints, starts: Ints, low: int, values: Floats, out: Floats) ->
 
 @kernel
 def gather_pairs(
-    cells: Ints, starts: Ints, low: int, coef: Floats, table: Floats, out: Floats
+    cells: Ints, starts: Ints, low: int, coef: Floats, table: Floats, places: Ints, out: Floats
 ) -> None:
-    """`gather` for two terms to a code. `table` is room for the cells of four pairs."""
+    """`gather` for two terms to a code. `table` has room for four pairs, at `places`."""
     for t in range(0, len(cells), 4):
         for j in range(min(4, len(cells) - t)):
             first, second = _pair(coef, starts, t + j)
             for a in range(len(first)):
-                row, value = table[_TABLES[j] + a * len(second) :], first[a]
+                row, value = table[places[j] + a * len(second) :], first[a]
                 for b in range(len(second)):
                     row[b] = value + second[b]
-        gather(cells[t : t + 4], _TABLES, low, table, out)
+        gather(cells[t : t + 4], places, low, table, out)
 
 
 @kernel
 def scatter_pairs(
-    cells: Ints, starts: Ints, low: int, values: Floats, table: Floats, out: Floats
+    cells: Ints, starts: Ints, low: int, values: Floats, table: Floats, places: Ints, out: Floats
 ) -> None:
     for t in range(0, len(cells), 4):
         for j in range(min(4, len(cells) - t)):
             first, second = _pair(out, starts, t + j)
-            table[_TABLES[j] : _TABLES[j] + len(first) * len(second)] = 0.0
-        scatter(cells[t : t + 4], _TABLES, low, values, table)
+            table[places[j] : places[j] + len(first) * len(second)] = 0.0
+        scatter(cells[t : t + 4], places, low, values, table)
         for j in range(min(4, len(cells) - t)):
             first, second = _pair(out, starts, t + j)
             for a in range(len(first)):
-                row, total = table[_TABLES[j] + a * len(second) :], 0.0
+                row, total = table[places[j] + a * len(second) :], 0.0
                 for b in range(len(second)):
                     total += row[b]
                     second[b] += row[b]

@@ -13,7 +13,8 @@ from dlr.arrays import Floats, Ints
 from dlr.blocks import dense_kernels, kernels
 
 PAIRED_ROWS = 8192  # with fewer, filling the pairs' tables takes longer than they save
-_TABLE = 4 * kernels.PAIRED_CELLS
+PAIRED_CELLS = 2**12  # of a pair of terms: four such tables stay near the CPU
+_PLACES = np.arange(5) * PAIRED_CELLS
 
 
 def code_type(levels: int) -> type[np.unsignedinteger[Any]]:
@@ -92,12 +93,16 @@ class Paired:
         return len(self.starts) - 1
 
     def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
-        kernels.gather_pairs(self.cells, self.starts, low, coef, np.empty(_TABLE), out)
+        kernels.gather_pairs(
+            self.cells, self.starts, low, coef, np.empty(_PLACES[-1]), _PLACES, out
+        )
 
     def rmatvec(
         self, centres: Floats, low: int, values: Floats, squared: bool, out: Floats
     ) -> None:
-        kernels.scatter_pairs(self.cells, self.starts, low, values, np.empty(_TABLE), out)
+        kernels.scatter_pairs(
+            self.cells, self.starts, low, values, np.empty(_PLACES[-1]), _PLACES, out
+        )
 
     def take(self, rows: Ints) -> Part:
         taken = Paired(self.cells.take(rows, axis=1), self.starts)

@@ -26,8 +26,8 @@ class Kernel:
     It can't allocate or raise, and its callees must be in its file, or their changes go unseen.
     """
 
-    def __init__(self, function: Callable[..., Any], fastmath: str) -> None:
-        self.function, self.fastmath = function, fastmath
+    def __init__(self, function: Callable[..., Any], exact: bool) -> None:
+        self.function, self.exact = function, exact
         self._source = Path(function.__code__.co_filename).read_bytes()  # as it was imported
         self._entries: dict[tuple[Any, ...], Any] = {}
 
@@ -36,7 +36,7 @@ class Kernel:
         """Lets one kernel call another."""
         from dlr.compiled.build import jitted
 
-        return jitted(self.function, self.fastmath)._numba_type_
+        return jitted(self.function, self.exact)._numba_type_
 
     def __call__(self, *arguments: Any) -> float:
         kinds: list[Any] = []
@@ -57,17 +57,16 @@ class Kernel:
 
         with _lock:
             if kinds not in self._entries:
-                entry = _ENTRY(address_of(self.function, self.fastmath, kinds, self._source))
+                entry = _ENTRY(address_of(self.function, self.exact, kinds, self._source))
                 codes = "".join("d" if isinstance(word, float) else "q" for word in words)
                 self._entries[kinds] = entry, struct.Struct(codes)
             return self._entries[kinds]
 
 
 def kernel(function: F) -> F:
-    """`reassoc` lets sums vectorise; unlike full fastmath it keeps NaN tests."""
-    return cast(F, Kernel(function, "reassoc"))
+    return cast(F, Kernel(function, exact=False))
 
 
 def exact_kernel(function: F) -> F:
     """A kernel whose arithmetic must stay in the order written."""
-    return cast(F, Kernel(function, "contract"))
+    return cast(F, Kernel(function, exact=True))

@@ -16,22 +16,22 @@ _HERE = Path(__file__).parent
 _BUILDER = [(_HERE / name).read_bytes() for name in ("__init__.py", "build.py", "cache.py")]
 
 
-def address_of(function: Callable[..., Any], fastmath: str, kinds: Any, source: bytes) -> int:
+def address_of(function: Callable[..., Any], exact: bool, kinds: Any, source: bytes) -> int:
     recipe = repr((source, _BUILDER, kinds, _processor(), llvm.llvm_version_info))
     name = f"{function.__name__}_{hashlib.sha256(recipe.encode()).hexdigest()[:24]}"
     code = _read(name)
     if code is None:
-        code = _compile(function, fastmath, kinds, name)
+        code = _compile(function, exact, kinds, name)
         _write(name, code)
     _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
     _engine().finalize_object()
     return int(_engine().get_function_address(name))
 
 
-def _compile(function: Callable[..., Any], fastmath: str, kinds: Any, name: str) -> bytes:
+def _compile(function: Callable[..., Any], exact: bool, kinds: Any, name: str) -> bytes:
     from dlr.compiled.build import module_of
 
-    module, machine = module_of(function, fastmath, kinds, name), _machine()
+    module, machine = module_of(function, exact, kinds, name), _machine()
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
     builder.getModulePassManager().run(module, builder)  # drops what the entry does not call
     needed = [f.name for f in module.functions if f.is_declaration and "llvm." not in f.name]

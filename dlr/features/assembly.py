@@ -12,8 +12,17 @@ import pyarrow as pa
 import scipy
 
 from dlr.blocks.block import Block
-from dlr.blocks.kernels import PAIRED_CELLS
-from dlr.blocks.parts import PAIRED_ROWS, Dense, Paired, Part, Sparse, code_type, one_hot, paired
+from dlr.blocks.parts import (
+    PAIRED_CELLS,
+    PAIRED_ROWS,
+    Dense,
+    Paired,
+    Part,
+    Sparse,
+    code_type,
+    one_hot,
+    paired,
+)
 from dlr.features.term import Coded, Items, Piece, Values
 
 

@@ -50,7 +50,8 @@ def test_a_kernel_takes_arrays_of_any_layout(values, view):
 def test_a_kernel_that_may_raise_is_refused():
     @kernel
     def first(values: Floats) -> float:
-        assert len(values)
+        if not len(values):
+            raise ValueError
         return values[0]
 
     with pytest.raises(TypeError, match="first may raise"):
