@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from dlr.api import Model, design, evaluate, history, load, predict, retrain, rollback, train
     from dlr.estimators import GLM, LogisticRegression
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GLM",
     "ConvergenceWarning",

@@ -42,12 +42,8 @@ class Part(Protocol):
     def to_csr(self, centres: Floats) -> scipy.sparse.csr_array: ...
 
 
-@dataclass(frozen=True)
-class OneHot:
-    """Terms with exactly one level a row. They need no values and no row pointers."""
-
-    codes: Ints  # (terms, rows)
-    starts: Ints  # each term's first column, and then the width
+class _Levels:
+    starts: Ints
 
     @property
     def width(self) -> int:
@@ -56,6 +52,14 @@ class OneHot:
     @property
     def terms(self) -> float:
         return len(self.starts) - 1
+
+
+@dataclass(frozen=True)
+class OneHot(_Levels):
+    """Terms with exactly one level a row. They need no values and no row pointers."""
+
+    codes: Ints  # (terms, rows)
+    starts: Ints  # each term's first column, and then the width
 
     def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
         kernels.gather(self.codes, self.starts, low, coef, out)
@@ -78,19 +82,11 @@ class OneHot:
 
 
 @dataclass(frozen=True)
-class Paired:
+class Paired(_Levels):
     """One-hot terms of few levels, two to a code. That halves the work of each product."""
 
     cells: Ints  # (terms / 2, rows): the first's code times the second's levels, plus its code
     starts: Ints  # as for `OneHot`
-
-    @property
-    def width(self) -> int:
-        return int(self.starts[-1])
-
-    @property
-    def terms(self) -> float:
-        return len(self.starts) - 1
 
     def matvec(self, centres: Floats, low: int, coef: Floats, out: Floats) -> None:
         kernels.gather_pairs(

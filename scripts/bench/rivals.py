@@ -31,6 +31,7 @@ WIDE = (
     call("snapml", tol=3e-3),
     call("glum", solver="lbfgs", gradient_tol=1e-6, max_iter=10_000),
     call("scikit-learn", solver="lbfgs", tol=1e-6, dtype="float32"),
+    _VOWPAL,
 )
 DENSE = (
     call("glum", **_GLUM_DENSE),

@@ -4,6 +4,7 @@ It reads only its own formats, so writing the rows as text is part of its time.
 """
 
 import tempfile
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,7 @@ from bench.peers.encode import Floats, Source
 from bench.peers.fitted import Coefficients, Fitted
 from bench.problem import Problem
 
-BITS = 17  # the fewest that keep the intercept's slot clear of the columns
-INTERCEPT = 11_650_396 % 2**BITS  # the fixed hash of its constant feature
+CONSTANT = 11_650_396  # the fixed hash of its intercept
 MAX_PASSES = 1_000  # out of reach, so that the tolerance or the time limit ends the fit
 BATCH_ROWS = 100_000  # bounds the text in memory
 
@@ -37,15 +37,16 @@ def fit(source: Source, problem: Problem, termination: float) -> Fitted:
 def _train(
     matrix: csr_matrix | Floats, target: Floats, problem: Problem, termination: float
 ) -> Coefficients:
+    bits = next(bits for bits in count(1) if CONSTANT % 2**bits >= matrix.shape[1])  # a free slot
     with tempfile.TemporaryDirectory() as scratch:
         text = Path(scratch, "rows.txt")
         _write(matrix, target, text)
-        arguments = ["--data", str(text), "--cache", "--quiet", "--holdout_off", "-b", str(BITS)]
+        arguments = ["--data", str(text), "--cache", "--quiet", "--holdout_off", "-b", str(bits)]
         arguments += ["--bfgs", "--passes", str(MAX_PASSES), "--termination", str(termination)]
         arguments += ["--loss_function", "logistic", "--l2", str(problem.l2)]
         workspace = Workspace(arg_list=[*arguments, "--no_bias_regularization"])  # this trains
         coef = np.array([workspace.get_weight(index) for index in range(matrix.shape[1])])
-        intercept = workspace.get_weight(INTERCEPT)
+        intercept = workspace.get_weight(CONSTANT % 2**bits)
         workspace.finish()
     return Coefficients(coef, intercept)
 
