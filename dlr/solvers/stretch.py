@@ -23,7 +23,8 @@ _WORTH = 0.01  # of what the step promises; a smaller gain may be the sample's n
 def stretched(objective: Objective, start: Point, step: Floats) -> Floats:
     """The step with its slopes scaled and its intercept moved, if the start has no slopes."""
     family, every = objective.family, objective.rows // _ROWS
-    if every < 2 or family.margins > 1 or start.coef[1:].any() or not objective.layout.free[0, 0]:
+    cold = objective.layout.free[0, 0] and not start.coef[1:].any() and step[1:].any()
+    if every < 2 or family.margins > 1 or not cold:
         return step
     slopes = np.concatenate([[0], step[1:]])
     listing = partial(listed_rows, objective.unscaled(slopes))
