@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, Protocol
 
 from dlr.blocks.rows import Rows
@@ -111,17 +112,18 @@ class Blocks:
         key = (self.token, chunk.number, chunk.part)
         if (encoded := store.get(key)) is None:
             with store.lock(key[:2]):
-                if (encoded := store.get(key)) is None:
-                    encoded = self._fill(chunk, store)
+                if store.get(key) is None:
+                    self._fill(chunk, store)
+            encoded = store.get(key)
+        stop_if_closed(store)
         yield encoded
 
-    def _fill(self, chunk: Chunk, store: Store) -> Encoded:
-        for part, encoded in enumerate(self.encode(_fragment(chunk))):
+    def _fill(self, chunk: Chunk, store: Store) -> None:
+        parts = count()
+        for encoded in self.encode(_fragment(chunk)):
             stop_if_closed(store)
-            store.put((self.token, chunk.number, part), encoded)
-            if part == chunk.part:
-                wanted = encoded
-        return wanted
+            store.put((self.token, chunk.number, next(parts)), encoded)
+            del encoded  # before the next is made
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dlr.errors import InputError, size_text
@@ -43,6 +43,7 @@ class Needs:
     task: float = 0  # while one task runs
     driver: float = 0
     each: float = 0  # in every process that runs tasks, such as vocabularies
+    slack: float = 0  # more for each task, unless it keeps handing freed memory back
 
 
 @dataclass(frozen=True)
@@ -53,17 +54,20 @@ class Budget:
     def spare(self, needs: Needs, threads: int = 1) -> float:
         """What is left for blocks, in all, with this many tasks at once."""
         fixed = PROCESS * (1 + self.workers) + needs.driver + needs.each * (1 + self.workers)
-        return _SLACK * self.limit - fixed - needs.task * max(threads, self.workers)
+        return _SLACK * self.limit - fixed - (needs.task + needs.slack) * max(threads, self.workers)
 
     def threads(self, needs: Needs, wanted: int) -> int:
-        room = self.spare(needs) // max(needs.task, 1)
+        room = self.spare(needs) // max(needs.task + needs.slack, 1)
         return int(max(1, min(wanted, 1 + room)))
 
+    def most_spare(self, needs: Needs) -> float:
+        return self.spare(replace(needs, slack=0))
+
     def least(self, needs: Needs) -> float:
-        return self.limit - self.spare(needs) / _SLACK
+        return self.limit - self.most_spare(needs) / _SLACK
 
     def require(self, needs: Needs, what: str, advice: str = "") -> None:
-        if self.spare(needs) < 0:
+        if self.most_spare(needs) < 0:
             fewer = ", use fewer --workers" if self.workers > 1 else ""
             raise InputError(
                 f"{what} needs about {size_text(1.01 * self.least(needs))} of memory, but the "

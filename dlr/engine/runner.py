@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _SCAN_FACTOR = 1.8  # a task holds decoded columns, and about as much again made from them
 _READER = 0.4e6  # a column's buffers and pages while it is read
+_FULL_READER = 3e6  # the same with a full dictionary
 
 
 class Runner:
@@ -130,21 +131,26 @@ class Runner:
         fragments = (replace(fragment, rows=rows[i]) for i, fragment in enumerate(source.fragments))
         return replace(source, fragments=numbered(fragments), counted=True)
 
-    def needs_to_read(self, source: Source, columns: list[str]) -> Needs:
+    def needs_to_read(self, source: Source, columns: list[str], at_once: int = 0) -> Needs:
+        """`at_once` is the most columns that are open together, if that is not all."""
         reading = source.reading(columns)
         rows = max((max(fragment.sizes(reading)) for fragment in source.fragments), default=0)
-        readers = min(_READER * len(columns), 4 * rows * reading.row_bytes)
-        return Needs(task=_SCAN_FACTOR * rows * reading.row_bytes + readers)
+        block, count = rows * reading.row_bytes, max(1, len(columns))
+        readers, full = (min(each * count, 4 * block) for each in (_READER, _FULL_READER))
+        slack = (full + block) * (at_once or count) / count
+        return Needs(task=_SCAN_FACTOR * block + readers, slack=slack)
 
     def room_for_levels(self, needs: Needs, share: float) -> float:
         self.budget.require(needs, "encoding")
-        return share * self.budget.spare(needs)
+        return share * self.budget.most_spare(needs)
 
-    def scan(self, source: Source, columns: list[str], extra: Needs | None = None) -> Chunks:
+    def scan(
+        self, source: Source, columns: list[str], extra: Needs | None = None, at_once: int = 0
+    ) -> Chunks:
         """The batches of some columns, with room made for reading them."""
-        extra = extra or Needs()
-        task = self.needs_to_read(source, columns).task + extra.task
-        self.reserve(replace(extra, task=task), "reading the data")
+        extra, needs = extra or Needs(), self.needs_to_read(source, columns, at_once)
+        needs = replace(extra, task=needs.task + extra.task, slack=needs.slack)
+        self.reserve(needs, "reading the data")
         return Chunks.of(Batches(source.reading(columns)), source.fragments)
 
 

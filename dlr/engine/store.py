@@ -15,6 +15,7 @@ from typing import IO, Any, ClassVar
 from dlr.data.storage import failing_as
 
 _ALIGNMENT = 64
+_COPIED = 1 << 14  # bytes
 
 
 def frames_of(value: Any) -> list[memoryview]:
@@ -39,7 +40,8 @@ def map_frames(file: IO[bytes], offset: int, sizes: list[int]) -> Any:
     view = memoryview(mmap.mmap(file.fileno(), sum(padded), access=mmap.ACCESS_COPY, offset=offset))
     frames = []
     for size, room in zip(sizes, padded, strict=True):
-        frames.append(view[:size])
+        # Results keep small arrays of a block, which must not keep all of it resident.
+        frames.append(view[:size] if size > _COPIED else memoryview(bytearray(view[:size])))
         view = view[room:]
     return pickle.loads(frames[0], buffers=frames[1:])
 

@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from dlr.engine.chunks import Chunk, Loader, stop_if_closed
 from dlr.engine.store import Store
 
@@ -75,6 +77,8 @@ def run_subtree(
             stop_if_closed(store)
             total = function(value) if total is None else total + function(value)
             del value  # before the next batch is read
+            if store.budget < 0:  # there is no room for what Arrow keeps for reuse
+                pa.default_memory_pool().release_unused()
         return total
 
     return fold(items, (0, len(items)), leaf, lambda a, b: a + b)

@@ -77,6 +77,16 @@ class Encoder:
         own = columns_of([self.terms[number] for number in numbers])
         return list(dict.fromkeys([*own, *self.target.columns, *filter(None, [self.day])]))
 
+    def bands(self, fragment: Fragment) -> tuple[list[Sequence[int]], list[int]]:
+        """Terms to encode a few at a time, since codes take less than readers; and the rest."""
+        terms = self.terms
+        crossed = set(columns_of([term for term in terms if len(term.columns) > 1]))
+        alone = [n for n, t in enumerate(terms) if t.one_hot and t.columns[0] not in crossed]
+        if fragment.rows > _BANDED_ROWS or fragment.rows * len(alone) > _BANDED_CODES:
+            alone = []
+        *bands, _ = fragment.bands(alone)
+        return bands, sorted(set(range(len(terms))).difference(*bands))
+
     def kept(self, batch: Batch) -> tuple[Batch, int]:
         """The rows to fit on, and how many were usable before sampling."""
         kept = self.target.usable(batch)
@@ -100,13 +110,7 @@ class Encoder:
 
 
 def encode_fragment(encoder: Encoder, reading: Reading, fragment: Fragment) -> Iterator[Encoded]:
-    """Where it can, a few columns at a time: a column's codes take less memory than its reader."""
-    terms = encoder.terms
-    crossed = set(columns_of([term for term in terms if len(term.columns) > 1]))
-    alone = [n for n, term in enumerate(terms) if term.one_hot and term.columns[0] not in crossed]
-    if fragment.rows > _BANDED_ROWS or fragment.rows * len(alone) > _BANDED_CODES:
-        alone = []
-    *bands, _ = fragment.bands(alone)
+    terms, (bands, rest) = encoder.terms, encoder.bands(fragment)
     ready: deque[dict[int, list[Piece]]] = deque({} for _ in fragment.sizes(reading))
 
     def encode_band(band: Sequence[int]) -> None:
@@ -115,8 +119,8 @@ def encode_fragment(encoder: Encoder, reading: Reading, fragment: Fragment) -> I
             own |= {n: [narrowed(piece) for piece in terms[n].encode(kept)] for n in band}
 
     reading.over_bands(encode_band, bands)
-    rest = reading.only(encoder.columns_for(n for n in range(len(terms)) if n not in ready[0]))
-    return map(encoder, fragment.batches(rest), (ready.popleft() for _ in range(len(ready))))
+    batches = fragment.batches(reading.only(encoder.columns_for(rest)))
+    return map(encoder, batches, (ready.popleft() for _ in range(len(ready))))
 
 
 def columns_of(terms: Sequence[Term]) -> list[str]:

@@ -25,7 +25,10 @@ class Tally:
         used = sums[0] > 0
         if keys.null_count:
             used &= keys.is_valid().to_numpy(zero_copy_only=False)
-        piece = (keys, sums) if used.all() else (keys.filter(used), sums[:, used])
+        # The keys are always copied, or they would keep a mapped block resident.
+        piece = (
+            (pa.concat_arrays([keys]), sums) if used.all() else (keys.filter(used), sums[:, used])
+        )
         return Tally((piece,), capacity)
 
     def __add__(self, other: Tally) -> Tally:

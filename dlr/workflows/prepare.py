@@ -123,7 +123,8 @@ def encode(
     target, reading = encoder.target, source.reading(encoder.columns)
     blocks, emphasis = blocks or blocks_of(source, encoder), emphasis or sampling_emphasis(settings)
     rows = max(max(fragment.sizes(reading)) for fragment in source.fragments)
-    needs = runner.needs_to_read(source, encoder.columns)
+    _, rest = encoder.bands(max(source.fragments, key=lambda fragment: fragment.rows))
+    needs = runner.needs_to_read(source, encoder.columns, len(encoder.columns_for(rest)))
     needs = replace(needs, task=needs.task + 8 * rows * sum(bool(t.parts) for t in encoder.terms))
     drop = partial(_needless, source, selection)
     prepared = from_blocks(

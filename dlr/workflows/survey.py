@@ -85,7 +85,8 @@ def learn_edges_and_classes(
     every = sampling_stride(source.rows, len(columns))
     sample = Needs(driver=_SAMPLE_BYTES * len(columns) * source.rows / every)
     read = [*columns, *target.columns]
-    chunks = replace(runner.scan(source, read, sample), loader=Fragments())
+    at_once = max(len(fragment.bands(read)[0]) for fragment in source.fragments)
+    chunks = replace(runner.scan(source, read, sample, at_once), loader=Fragments())
     function = partial(survey, target, columns, every, settings.seed, source.reading(read))
     found = runner.reduce(chunks, function, "survey")
     require_rows(found.rows, source, target)

@@ -1,3 +1,7 @@
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -28,3 +32,16 @@ def test_the_store_gives_back_what_it_got_within_any_budget(tmp_path, budgets):
     assert all(np.array_equal(store.get(key), array) for key, array in arrays.items())
     store.close()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads its peak from /proc")
+def test_plain_numbers_beyond_the_limit_stay_within_it(write, tmp_path):
+    values = np.random.default_rng(0).random((29, 500_000), np.float32)
+    first = write("data/0.parquet", {f"x{j}": column for j, column in enumerate(values)})
+    for number in range(1, 10):
+        first.with_stem(str(number)).hardlink_to(first)
+    script = f"""import dlr
+dlr.train({str(first.parent)!r}, "x0", family="gaussian", binning="none", memory_limit="500MB")
+print(open("/proc/self/status").read())"""
+    status = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1]) < 500e6
