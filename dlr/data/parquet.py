@@ -26,7 +26,7 @@ _DICTIONARY_ROWS = (
     2048  # in smaller row groups, unifying their dictionaries costs more than it saves
 )
 _LONG_COLUMN = 2**16  # rows, beside which opening the file again costs nothing
-_FEW_GROUPS = 4
+_FEW_GROUPS = 4  # whose footer is quick to parse
 _STREAM_BYTES = 64 << 20  # a larger row group is streamed, not fetched whole
 _SMALL_BYTES = 2 << 20  # fetching this much from an object store takes no longer than asking
 _MAX_TEXT_BYTES = 32  # what to allow for a text value, where the footer shows only its code
@@ -149,21 +149,21 @@ def read_footer(file: File, stored: File, ranged: Sequence[str], known: dict[byt
         reader = pq.ParquetReader()
         reader.open(handle, coerce_int96_timestamp_unit="us", arrow_extensions_enabled=True)
         footer, fields = reader.metadata, reader.schema_arrow
-    if b"dlr" in (footer.metadata or {}):
-        raise InputError(f"{file.location} is a dlr model, not data")
-    if (key := fields.remove_metadata().serialize().to_pybytes()) not in known:
-        schema = columns_of(fields, file.location)
-        paths = [".".join(path) for path in reader.column_paths]
-        leaves = [i for i, path in enumerate(paths) if path in ranged]
-        known[key] = schema, leaves, frozenset(p for p in paths if p in schema)
-    schema, leaves, texts = known[key]
-    groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
-    ranges = [dict(filter(None, (_range(g.column(i)) for i in leaves))) for g in groups]
-    digest = hashlib.sha256(pickle.dumps(footer, protocol=4)).digest()
-    largest = max((group.total_byte_size for group in groups), default=0)
-    return Footer(
-        file, stored, schema, [g.num_rows for g in groups], ranges, digest, largest, texts
-    )
+        if b"dlr" in (footer.metadata or {}):
+            raise InputError(f"{file.location} is a dlr model, not data")
+        if (key := fields.remove_metadata().serialize().to_pybytes()) not in known:
+            schema = columns_of(fields, file.location)
+            paths = [".".join(path) for path in reader.column_paths]
+            leaves = [i for i, path in enumerate(paths) if path in ranged]
+            known[key] = schema, leaves, frozenset(p for p in paths if p in schema)
+        schema, leaves, texts = known[key]
+        groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
+        ranges = [dict(filter(None, (_range(g.column(i)) for i in leaves))) for g in groups]
+        digest = hashlib.sha256(pickle.dumps(footer, protocol=4)).digest()
+        largest = max((group.total_byte_size for group in groups), default=0)
+        return Footer(
+            file, stored, schema, [g.num_rows for g in groups], ranges, digest, largest, texts
+        )
 
 
 @lru_cache(maxsize=4)

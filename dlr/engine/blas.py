@@ -20,7 +20,10 @@ _limits: dict[bool, Any] = {}  # each holds the settings to put back
 
 @cache
 def _controller(with_scipy: bool) -> Any:
-    """SciPy has a BLAS of its own, which can only be found once it is loaded."""
+    """SciPy has a BLAS of its own, which can only be found once it is loaded.
+
+    Keep it off background threads: it holds the loader's lock while it waits for the GIL.
+    """
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -34,7 +37,6 @@ def _load_scipy() -> None:
     """In one order on every thread, so that no two imports wait for each other."""
     for name in _SCIPY:
         import_module(name)
-    _controller(True)
 
 
 @contextmanager

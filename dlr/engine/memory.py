@@ -28,8 +28,8 @@ def machine_memory() -> int:
 def reuse_freed_memory() -> None:
     """glibc hands freed arrays back to the system, which must then fault each page in again.
 
-    That doubled the time of a pass. Left alone, it raises these two limits in the same way as it
-    meets large arrays, but Dask's workers are set never to.
+    Left alone, it raises these two limits in the same way as it meets large arrays, but Dask's
+    workers are set never to.
     """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_MMAP_THRESHOLD, _REUSED_BYTES)

@@ -99,11 +99,8 @@ def search_table(
             if out[i] >= 0 and offsets[out[i]] < len(data):
                 out[i] = data[offsets[out[i]]]
         for i in run:
-            slot, start, size = (
-                hashes[i] & last,
-                key_offsets[i],
-                key_offsets[i + 1] - key_offsets[i],
-            )
+            slot, start = hashes[i] & last, key_offsets[i]
+            size = key_offsets[i + 1] - start
             while table[slot]:
                 entry, same = (table[slot] & ~_TOP) - _ONE, 0
                 if not (table[slot] ^ hashes[i]) & _TOP:

@@ -28,9 +28,9 @@ MISSING, RARE = "(missing)", "(rare)"
 _RESERVED = r'^(\((missing|rare)\)$|")'
 _is_reserved = re.compile(_RESERVED.replace("$", r"\Z")).match
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
-_MANY_ROWS, _FEW_NUMBERS = 4096, 64
+_MANY_ROWS, _FEW_NUMBERS = 4096, 64  # where labelling a whole range beats hashing its values
 _MARKED = 2**20  # up to here, marking codes in a table is faster than hashing them
-_MANY_LEVELS = 4096
+_MANY_LEVELS = 4096  # past this, unused ones slow every pass
 _EXACT_IN_FLOAT32 = (pa.float32(), pa.bool_(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16())
 
 

@@ -35,7 +35,7 @@ def line_search(
             start.value, start.value + length * slope * 1e3
         ):
             return None
-        if estimating and (lowest := _between(start, point)):
+        if estimating and math.isfinite(point.value) and (lowest := _between(start, point)):
             return lowest
         excess = point.value - start.value - length * slope
         parabola = -slope * length / (2 * excess) if math.isfinite(excess) and excess > 0 else 0
