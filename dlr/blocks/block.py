@@ -9,12 +9,7 @@ import numpy as np
 import scipy
 
 from dlr.arrays import Floats, Ints, or_ones
-from dlr.blocks.parts import (
-    Dense,
-    Paired,
-    Part,
-    Sparse,
-)
+from dlr.blocks.parts import Dense, Paired, Part, Sparse
 
 TILE = 2**16  # margins at a time: they stay in the CPU's cache, and dwarf the cost of a call
 _LEAST_TILE = 2**14  # rows
@@ -51,7 +46,9 @@ class Block:
         margins = np.empty((len(coef), tile.stop - tile.start))
         margins[:] = coef[:, :1]
         # Every fit starts from slopes of zero. The first few usually show that these are not.
-        for part, span in self.spans() if coef[:, 1:64].any() or coef[:, 64:].any() else ():
+        if not (coef[:, 1:64].any() or coef[:, 64:].any()):
+            return margins
+        for part, span in self.spans():
             for slopes, out in zip(coef, margins, strict=True):
                 part.matvec(centres[span], tile.start, slopes[span], out)
         return margins

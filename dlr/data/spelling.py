@@ -49,7 +49,7 @@ def type_of(text: pa.Array, so_far: pa.DataType) -> pa.DataType:
 
 
 def _all_match(values: pa.Array, pattern: str) -> bool:
-    """As lines of one text, which is several times faster. A value of two lines fails its cast."""
+    """As lines of one text, which saves a third. A value of two lines fails its cast."""
     lines = pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), "\n")
     return bool(pc.match_substring_regex(lines, f"^(?:{pattern})(?:\n(?:{pattern}))*$")[0].as_py())
 

@@ -112,14 +112,14 @@ class Blocks:
         key = (self.token, chunk.number, chunk.part)
         if (encoded := store.get(key)) is None:
             with store.lock(key[:2]):
-                if store.get(key) is None:
+                if (encoded := store.get(key)) is None:
                     self._fill(chunk, store)
-            encoded = store.get(key)
+                    encoded = store.get(key)
         stop_if_closed(store)
         yield encoded
 
     def _fill(self, chunk: Chunk, store: Store) -> None:
-        parts = count()
+        parts = count()  # `enumerate` would hold each block while the next is made
         for encoded in self.encode(_fragment(chunk)):
             stop_if_closed(store)
             store.put((self.token, chunk.number, next(parts)), encoded)

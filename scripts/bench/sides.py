@@ -14,15 +14,10 @@ from bench.measure import Measurement, measure
 from bench.peers import Peer
 from bench.problem import Problem
 from bench.results import OUT_OF_TIME, Run
+from scripts.nights.job import job_text
 
 DLR = (sys.executable, "-m", "dlr")
 NOT_CONVERGED = 3  # dlr's exit status when it writes a model short of the optimum
-JOB = """data = "data"
-target = "{target}"
-cache_dir = "cache"
-window = {{ column = "date", days = {days} }}
-registry = {{ path = "registry" }}
-"""
 
 
 @dataclass(frozen=True)
@@ -122,7 +117,7 @@ class Night:
         for date, file in zip(dates, files, strict=True):
             (day := site / f"data/date={date}").mkdir(parents=True)
             shutil.copy(file, day)
-        (site / "job.toml").write_text(JOB.format(target=TARGET, days=len(files) - 2))
+        (site / "job.toml").write_text(job_text(days=len(files) - 2))
         command = [*DLR, "retrain", str(site / "job.toml"), "--json", "--date"]
         *_, measured = (measure([*command, date], trial.time_limit) for date in dates[-2:])
         if measured.status != 0:

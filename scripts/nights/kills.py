@@ -24,18 +24,10 @@ import pyarrow.parquet as pq
 
 import dlr
 from dlr.data.storage import Location
+from scripts.nights.job import job_text
 
 FIRST, DAYS, ROWS = datetime.date(2024, 3, 1), 4, 4000
-JOB = f"""data = "data"
-target = "y"
-cache_dir = "cache"
-[window]
-column = "date"
-days = {DAYS}
-[registry]
-path = "registry"
-keep = 2
-"""
+JOB = job_text(DAYS) + "keep = 2\n"
 _STEPS = ("open", "os.rename", "os.mkdir", "os.remove")
 
 

@@ -18,18 +18,11 @@ import pyarrow.parquet as pq
 import dlr
 from dlr.data.storage import locate
 from dlr.model import file
+from scripts.nights.job import job_text
 
 FIRST, DAYS, DAY_ROWS = datetime.date(2024, 3, 1), 30, 400_000
 MAX_SHARE, MAX_GAP = 1 / 3, 1e-8
-JOB = f"""data = "data"
-target = "y"
-cache_dir = "cache"
-[window]
-column = "date"
-days = {DAYS}
-[registry]
-path = "registry"
-"""
+JOB = job_text(DAYS)
 
 
 def _lay_out(folder: Path, tall: Path, days: int) -> None:
