@@ -13,7 +13,10 @@ from pyarrow import fs
 
 HOST = "127.0.0.1"
 KEY, SECRET, REGION = "DUMMYKEYID", "dummy/secret+0123456789", "us-east-1"
-_START_SECONDS = 120
+_PATIENCE = 120  # seconds
+# For its first 15 seconds the server holds uploads up. A client then gives up and sends them again,
+# and the first copy may still land later, which is a file that changed.
+_WARM_UP = 16
 _PORTS = [
     f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")
 ]
@@ -32,6 +35,7 @@ def client(endpoint):
         endpoint_override=endpoint,
         allow_bucket_creation=True,
         allow_delayed_open=True,  # one request for a small object, not three
+        request_timeout=_PATIENCE,
     )
 
 
@@ -43,7 +47,7 @@ def _free_ports(count):
 
 @contextmanager
 def serving(folder, bucket):
-    """Yields the endpoint, once the bucket takes objects."""
+    """Yields the endpoint, once the bucket takes objects without delay."""
     keys = [{"accessKey": KEY, "secretKey": SECRET}]
     user = {"name": "tests", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
@@ -84,7 +88,7 @@ def serving(folder, bucket):
 
 
 def _wait(server, port, bucket, log):
-    deadline = time.monotonic() + _START_SECONDS
+    deadline = time.monotonic() + _PATIENCE
     while server.poll() is None and time.monotonic() < deadline:
         try:
             socket.create_connection((HOST, port)).close()
@@ -92,6 +96,7 @@ def _wait(server, port, bucket, log):
             system.create_dir(bucket)
             with system.open_output_stream(f"{bucket}/ready") as stream:
                 stream.write(b"ready" * 1000)
+            time.sleep(_WARM_UP)
             return
         except OSError:
             time.sleep(0.1)
