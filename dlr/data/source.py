@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -88,12 +88,11 @@ def is_paths(data: object) -> bool:
 
 
 def open_source(
-    data: Any, where: Filter | None, scratch: Callable[[], Path], by_partition: bool = False
+    data: Any, where: Filter | None, copying: text.Copying, by_partition: bool = False
 ) -> Source:
-    """`scratch` gives a folder that lasts as long as the run, for copies of CSV files."""
     if is_paths(data):
         addresses = list(data) if isinstance(data, list | tuple) else [data]
-        source = _of_files(addresses, where, scratch, by_partition)
+        source = _of_files(addresses, where, copying, by_partition)
     elif frames.library_of(data) == "dask":
         source = _of_dask_frame(data)
     elif frames.library_of(data) == "pyarrow" and hasattr(data, "get_fragments"):
@@ -151,7 +150,7 @@ def _of_dataset(dataset: Any) -> Source:
 
 
 def _of_files(
-    addresses: list[Any], where: Filter | None, scratch: Callable[[], Path], by_partition: bool
+    addresses: list[Any], where: Filter | None, copying: text.Copying, by_partition: bool
 ) -> Source:
     listed = list_files(addresses)
     keys = dict.fromkeys(key for file in listed for key, _ in file.partition)
@@ -162,7 +161,7 @@ def _of_files(
     }
     files = [file for file in listed if passing[file.partition]]
     # With no file to read, one footer still tells a misspelt column from an empty selection.
-    footers = _footers(files or listed[:1], where.columns if where else (), scratch)
+    footers = _footers(files or listed[:1], where.columns if where else (), copying)
     schemas = {
         footer.file.location: footer.schema
         | {key: partitions[key] for key, _ in footer.file.partition if key not in footer.schema}
@@ -193,9 +192,10 @@ def _name_of(addresses: list[Any]) -> str:
 
 
 def _footers(
-    files: list[File], ranged: Sequence[str], scratch: Callable[[], Path]
+    files: list[File], ranged: Sequence[str], copying: text.Copying
 ) -> list[parquet.Footer]:
-    folder = scratch() if any(file.is_text for file in files) else Path()
+    has_text = any(file.is_text for file in files)
+    folder = copying.folder() if has_text else Path()
     known: dict[bytes, Any] = {}
 
     def read(number: int) -> parquet.Footer:
@@ -208,8 +208,8 @@ def _footers(
         schema = footer.schema | dict.fromkeys(blank, pa.null())
         return replace(footer, schema=schema, ranges=ranges, marked=tuple(filter(blank.get, blank)))
 
-    remote = files[0].location.root and not files[0].is_text
-    with ThreadPoolExecutor(_REMOTE_READERS if remote else 1) as pool:
+    readers = _REMOTE_READERS if files[0].location.root else 1
+    with ThreadPoolExecutor(copying.at_once if has_text else readers) as pool:
         return list(pool.map(read, range(len(files))))
 
 

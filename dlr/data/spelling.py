@@ -35,28 +35,38 @@ def present(text: Any) -> Any:
     return pc.if_else(marked, None, text) if pc.any(marked).as_py() else text
 
 
-def type_of(text: pa.Array, so_far: pa.DataType) -> pa.DataType:
-    """The narrowest type for these values and those before them. It starts as null."""
-    if so_far == pa.string() or not len(values := present(text).drop_null()):
-        return so_far
+def read(text: pa.Array, so_far: pa.DataType) -> tuple[pa.DataType, pa.Array]:
+    """The narrowest type for these values and those before them, and the values in that type.
+
+    The type starts as null. A column of markers alone stays text, as other files may show it is.
+    """
+    if so_far == pa.string():
+        return so_far, text
+    if so_far != pa.null() and (values := _as(so_far, text)) is not None:
+        return so_far, values  # the usual case, which needs no trimming
+    trimmed = present(text)
+    if so_far == pa.null() and trimmed.null_count == len(trimmed):
+        return so_far, text
     wider = next((run[run.index(so_far) :] for run in _WIDENINGS if so_far in run), [so_far])
     for type_ in _SPELLINGS if so_far == pa.null() else wider:
-        if _all_match(values[:8], _SPELLINGS[type_]) and _all_match(values, _SPELLINGS[type_]):
-            with suppress(pa.ArrowInvalid):  # too large, or a day that doesn't exist
-                _cast(values, type_)
-                return type_
-    return pa.string()
+        if (values := _as(type_, trimmed)) is not None:
+            return type_, values
+    return pa.string(), text
+
+
+def _as(type_: pa.DataType, text: pa.Array) -> pa.Array | None:
+    values, pattern = text.drop_null(), _SPELLINGS[type_]
+    if not len(values) or (_all_match(values[:8], pattern) and _all_match(values, pattern)):
+        with suppress(pa.ArrowInvalid):  # too large, or a day that doesn't exist
+            return _cast(text, type_)
+    return None
 
 
 def _all_match(values: pa.Array, pattern: str) -> bool:
-    """As lines of one text, which saves a third. A value of two lines fails its cast."""
+    """As lines of one run of bytes, which is far quicker. A value of two lines fails its cast."""
     lines = pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), "\n")
-    return bool(pc.match_substring_regex(lines, f"^(?:{pattern})(?:\n(?:{pattern}))*$")[0].as_py())
-
-
-def typed(text: Any, type_: pa.DataType) -> Any:
-    """A column of markers alone stays text, since other files may show that it is."""
-    return text if type_ in (pa.string(), pa.null()) else _cast(present(text), type_)
+    whole = f"^(?:{pattern})(?:\n(?:{pattern}))*$"
+    return bool(pc.match_substring_regex(lines.cast(pa.binary()), whole)[0].as_py())
 
 
 def _cast(values: Any, type_: pa.DataType) -> Any:

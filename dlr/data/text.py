@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,7 +25,7 @@ from dlr.errors import InputError, RunError, first_line
 _READ = """
     FROM read_csv('{source}', header = true, skip = {skip}, comment = '', quote = '"', escape = '"',
                   all_varchar = true, hive_partitioning = false, buffer_size = 8388608,
-                  store_rejects = true, rejects_limit = 100)
+                  sample_size = 2048, store_rejects = true, rejects_limit = 100)
 """
 _REJECT = "SELECT line, error_type, error_message FROM reject_errors ORDER BY line LIMIT 1"
 _UNEVEN = "; the first line must name the columns, and each other line have one field for each"
@@ -36,29 +38,71 @@ _CAUSES = {
 _CONFIG = {"threads": 1, "autoinstall_known_extensions": False}
 _BATCH_ROWS = 2**13
 _GROUP_BYTES = 32 << 20
+COPYING_BYTES = 200e6  # for each file: DuckDB's buffers, and two groups as text and typed
+
+
+@dataclass(frozen=True)
+class Copying:
+    folder: Callable[[], Path]  # gives one that lasts as long as the run
+    at_once: int  # files
 
 
 def parquet_copy(file: File, folder: Path, number: int) -> tuple[File, dict[str, bool]]:
     """The copy, and its columns with no values to show their type: whether each has markers."""
-    source, fields = folder / f"{number}.csv", folder / f"{number}.arrows"
-    copy = Location(str(folder / f"{number}.parquet"))
+    source, copy = folder / f"{number}.csv", Location(str(folder / f"{number}.parquet"))
+    types: dict[str, pa.DataType] = {}
     try:
-        with failing_as(file.location), ThreadPoolExecutor(pa.cpu_count()) as pool:
+        with failing_as(file.location):
             _unpack(file.location, source)
-            types = _split(file.location, source, fields, pool)
-            source.unlink()
-            blank = {name: False for name, type_ in types.items() if type_ == pa.null()}
-            stored = pa.schema((n, pa.string() if t == pa.null() else t) for n, t in types.items())
-            texts = [field.name for field in stored if field.type == pa.string()]
-            with pq.ParquetWriter(copy.path, stored, use_dictionary=texts) as writer:
-                for table in _groups(fields):
-                    blank |= {name: True for name in blank if table[name].null_count < len(table)}
-                    columns = pool.map(spelling.typed, table.columns, types.values())
-                    writer.write_table(pa.table(list(columns), schema=stored))
+            while not (attempt := _attempt(_split(file.location, source), copy, types)).whole:
+                types = attempt.types
     finally:
         source.unlink(missing_ok=True)
-        fields.unlink(missing_ok=True)
+    blank = {name: name in attempt.filled for name, t in attempt.types.items() if t == pa.null()}
     return File(copy, stamp_of(copy.info()), file.partition), blank
+
+
+@dataclass
+class _Copy:
+    """Rows are written in the types seen so far. If a type then widens, it must be made again."""
+
+    path: str
+    types: dict[str, pa.DataType]
+    filled: set[str] = field(default_factory=set)  # the columns with a field that is not empty
+    whole: bool = True
+    writer: pq.ParquetWriter | None = None
+
+    def add(self, fields: pa.Table) -> None:
+        values = {}
+        for name, text in zip(fields.column_names, fields.columns, strict=True):
+            so_far = self.types.get(name, pa.null())
+            self.types[name], values[name] = spelling.read(text.combine_chunks(), so_far)
+            if text.null_count < len(text):
+                self.filled.add(name)
+        table = pa.table(values)
+        if self.writer is None:
+            texts = [name for name in values if table[name].type == pa.string()]
+            self.writer = pq.ParquetWriter(
+                self.path, table.schema, use_dictionary=texts, compression="none"
+            )
+        self.whole &= table.schema == self.writer.schema
+        if self.whole:
+            self.writer.write_table(table)
+
+    def close(self) -> None:
+        if self.writer:
+            self.writer.close()
+
+
+def _attempt(groups: Iterator[pa.Table], to: Location, types: dict[str, pa.DataType]) -> _Copy:
+    """Each group is typed and written while the next is split."""
+    with closing(_Copy(to.path, types)) as copy, ThreadPoolExecutor(1) as pool:
+        adding = pool.submit(copy.add, next(groups))
+        for group in groups:
+            adding.result()
+            adding = pool.submit(copy.add, group)
+        adding.result()
+    return copy
 
 
 def _unpack(location: Location, source: Path) -> None:
@@ -74,32 +118,23 @@ def _unpack(location: Location, source: Path) -> None:
         raise InputError(f"{location}: the file is empty, without even a header")
 
 
-def _split(
-    location: Location, source: Path, fields: Path, pool: Executor
-) -> dict[str, pa.DataType]:
-    """Writes the fields as text, and returns the type that each column turns out to have."""
+def _split(location: Location, source: Path) -> Iterator[pa.Table]:
+    """The fields as text, in groups of rows."""
     import duckdb
 
     query = _READ.format(source=str(source).replace("'", "''"), skip=_blank_lines(location, source))
     try:
         with duckdb.connect(config=dict(_CONFIG)) as database:
-            rows = database.sql(query).to_arrow_reader(_BATCH_ROWS)
-            types: Iterable[pa.DataType] = [pa.null()] * len(rows.schema)
-            with pa.ipc.new_stream(str(fields), rows.schema) as writer:
-                for batch in rows:
-                    # Not awaited until the next batch has been split.
-                    types = pool.map(spelling.type_of, batch.columns, list(types))
-                    writer.write_batch(batch)
+            yield from _groups(database.sql(query).to_arrow_reader(_BATCH_ROWS))
             reject = database.execute(_REJECT).fetchone()
-    except duckdb.IOException as error:
-        raise RunError(f"{location}: {_cause(error, source)}") from error
-    except (duckdb.Error, UnicodeDecodeError) as error:
+    except (duckdb.Error, OSError, UnicodeDecodeError) as error:  # Arrow passes them on as OSError
+        if str(error).startswith("IO Error"):
+            raise RunError(f"{location}: {_cause(error, source)}") from error
         raise InputError(f"{location}: can't be read as CSV: {_cause(error, source)}") from error
     if reject:
         line, kind, message = reject
         cause = _CAUSES.get(kind, f"can't be read: {message}")
         raise InputError(f"{location}: line {line:,} {cause}")
-    return dict(zip(rows.schema.names, types, strict=True))
 
 
 def _blank_lines(location: Location, source: Path) -> int:
@@ -111,21 +146,21 @@ def _blank_lines(location: Location, source: Path) -> int:
         raise InputError(f"{location} {_CAUSES['INVALID ENCODING']}") from None
 
 
-def _groups(fields: Path) -> Iterator[pa.Table]:
-    with pa.OSFile(str(fields)) as stream:
-        batches, size, rows = [], 0, 0
-        for batch in pa.ipc.open_stream(stream):
-            batches.append(batch)
-            size, rows = size + batch.nbytes, rows + batch.num_rows
-            if size >= _GROUP_BYTES or rows >= FRAGMENT_ROWS:
-                yield pa.Table.from_batches(batches)
-                batches, size, rows = [], 0, 0
-        if batches:
+def _groups(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """At least one, even with no rows."""
+    batches: list[pa.RecordBatch] = []
+    size = rows = 0
+    for batch in reader:
+        if size >= _GROUP_BYTES or rows >= FRAGMENT_ROWS:
             yield pa.Table.from_batches(batches)
+            batches, size, rows = [], 0, 0
+        batches.append(batch)
+        size, rows = size + batch.nbytes, rows + batch.num_rows
+    yield pa.Table.from_batches(batches, reader.schema)
 
 
 def _cause(error: Exception, source: Path) -> str:
-    if "Error when sniffing" in str(error):
+    if re.search("Error when sniffing|reached an invalid state", str(error)):
         return "look for a stray or unclosed quote, mixed line endings, or text that is not UTF-8"
     head = re.split(r"\n\s*(?:Possible|The search space|file =)", str(error))[0]
     return " ".join(head.replace(f' "{source}"', "").split())[:300]

@@ -17,6 +17,7 @@ from dlr import progress
 from dlr.data.fragments import Fragment, numbered
 from dlr.data.listing import File
 from dlr.data.source import Source, open_source
+from dlr.data.text import COPYING_BYTES, Copying
 from dlr.data.where import Filter
 from dlr.engine import blas
 from dlr.engine.chunks import Batches, Chunks, Fragments
@@ -118,7 +119,8 @@ class Runner:
         def folder() -> Path:
             return Path(tempfile.mkdtemp(dir=self._scratch))
 
-        source = open_source(data, where, folder, by_partition)
+        at_once = self.budget.threads(Needs(task=COPYING_BYTES), self.threads)
+        source = open_source(data, where, Copying(folder, at_once), by_partition)
         return self.counted(replace(source, cores=self.cores))
 
     def counted(self, source: Source) -> Source:

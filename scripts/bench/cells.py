@@ -82,6 +82,7 @@ CELLS = (
     Cell("tiny-files", data.TINY_FILES, rivals.BINNED),
     Cell("1000-files", data.THOUSAND_FILES, rivals.BINNED),
     Cell("one-group", data.ONE_GROUP, rivals.BINNED),
+    Cell("csv", data.AS_CSV, rivals.BINNED),
     # Growth.
     *(
         Cell(

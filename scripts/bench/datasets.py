@@ -27,6 +27,7 @@ class Dataset:
     text_length: int = 8  # characters in each level
     rows_per_file: int = MOST_ROWS_PER_FILE
     seed: int = 0
+    csv: bool = False
 
     def scaled(self, factor: float) -> Self:
         """More or fewer rows, in as many files as before while those stay of a workable size."""
@@ -72,6 +73,7 @@ THOUSAND_FILES = replace(MILLION, name="files", rows_per_file=1_000)
 MONTH = replace(TALL, name="days", rows=6_000_000, rows_per_file=200_000)
 MONTH_AND_TWO_DAYS = replace(MONTH, rows=6_400_000)  # one to hold out, and one to move on by
 ONE_GROUP = replace(MILLION, name="group", rows_per_file=MILLION.rows)  # as pandas writes it
+AS_CSV = replace(ONE_GROUP, name="csv", csv=True)
 
 # Inputs that dlr was not tuned to, each from a true model of its own.
 NEW_SEED = replace(MILLION, name="seed", seed=101)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import csv
 
 from bench import generate
 from bench.datasets import TARGET, Dataset
@@ -17,7 +18,7 @@ from bench.real import RealTable
 
 
 def materialise(dataset: Dataset | RealTable, cache: Path) -> Path:
-    """The folder that holds the data set's Parquet files, written now if need be."""
+    """The folder that holds the data set's files, written now if need be."""
     folder = cache / f"{dataset.name}-{dataset.rows or 'all'}-{_fingerprint(dataset)}"
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
@@ -32,7 +33,14 @@ def materialise(dataset: Dataset | RealTable, cache: Path) -> Path:
 
 
 def count_rows(folder: Path) -> int:
-    return sum(pq.read_metadata(path).num_rows for path in folder.iterdir())
+    return sum(_rows(path) for path in folder.iterdir())
+
+
+def _rows(path: Path) -> int:
+    if path.suffix != ".csv":
+        return int(pq.read_metadata(path).num_rows)
+    with path.open("rb") as lines:
+        return sum(1 for _ in lines) - 1
 
 
 def preload(folder: Path) -> None:
@@ -53,7 +61,10 @@ def _write(dataset: Dataset | RealTable, folder: Path) -> None:
     folder.mkdir()
     parts = [dataset.read()] if isinstance(dataset, RealTable) else _parts(dataset)
     for number, table in enumerate(parts):
-        pq.write_table(table, folder / f"part-{number:05d}.parquet")
+        if isinstance(dataset, Dataset) and dataset.csv:
+            csv.write_csv(table, folder / f"part-{number:05d}.csv")
+        else:
+            pq.write_table(table, folder / f"part-{number:05d}.parquet")
 
 
 def _parts(dataset: Dataset) -> Iterator[pa.Table]:

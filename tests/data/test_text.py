@@ -1,6 +1,7 @@
 import bz2
 import datetime
 import gzip
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,7 +9,8 @@ import pytest
 from pytest import approx
 
 import dlr
-from dlr.data import spelling
+from dlr.data import spelling, text
+from dlr.data.listing import list_files
 from tests.samples import T_COEFFICIENTS, T_OPTIONS, by_name, counts
 
 T = "g,y\na,1\na,0\na,0\na,0\nb,1\nb,1\nb,1\nb,0\n"
@@ -24,7 +26,7 @@ def save(tmp_path):
 
 
 def column(texts):
-    return "x,y\n" + "".join(f"{text},{i % 2}\n" for i, text in enumerate(texts))
+    return "x,y\n" + "".join(f"{each},{i % 2}\n" for i, each in enumerate(texts))
 
 
 def test_the_bank_csv_gives_the_model_of_its_parquet_rows(shared_data, write):
@@ -100,6 +102,8 @@ def test_the_model_says_what_a_column_of_na_alone_means(save, other, meant):
         (T + "b,1\n" * 30_000 + "b\n", "line 30,010 has too few fields"),
         ("Sales in May\n" + T, "first line must name the columns"),
         (T + '"b,1\nb,0\n', "quote"),
+        (T + "b,1\r\n", "mixed line endings"),
+        (T + "b,1\n" * 30_000 + "b,1\r\n" * 2, "mixed line endings"),
         (T.replace("a", "ø").encode("latin-1"), "UTF-8"),
         (T.replace("g", "ø").encode("latin-1"), "UTF-8"),
         (T.encode("utf-16"), "UTF-8"),
@@ -111,7 +115,7 @@ def test_the_model_says_what_a_column_of_na_alone_means(save, other, meant):
         (column(["19 Mar 2024", "1-Apr-24", '"May 2, 2024"']), '"x".*dates'),
         (column(["2024-01-01", "2024-01-02", "Total"]), '"x".*dates.*Total'),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_file_that_could_be_misread_is_refused_with_the_cause(save, content, cause):
     with pytest.raises(dlr.InputError, match=rf"t\.csv.*{cause}"):
@@ -128,4 +132,24 @@ def test_workers_read_csv(save, place):
 
 
 def test_a_field_of_two_lines_of_numbers_is_text():
-    assert spelling.type_of(pa.array(["1", "2\n3"]), pa.null()) == pa.string()
+    assert spelling.read(pa.array(["1", "2\n3"]), pa.null())[0] == pa.string()
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "values"),
+    [
+        ("1", "1.5", [1, 1.5]),
+        ("1.50", "x", ["1.50", "x"]),
+        (" 1", "007", [" 1", "007"]),
+        ("NA", "7", [None, 7]),
+        ("NA", "NO", ["NA", "NO"]),
+        ("7", " NA", [7, None]),
+        ("", "true", [None, True]),
+        ("2024-02-01", "2024-02-01 01:00", [datetime.datetime(2024, 2, 1, h) for h in (0, 1)]),
+    ],
+)
+def test_the_last_line_of_a_long_file_has_its_say_in_the_type(save, early, late, values):
+    (file,) = list_files([save(column([early] * 300_000 + [late]))])
+    copy, _ = text.parquet_copy(file, Path(file.location.parent.path), 0)
+    assert pq.read_metadata(copy.location.path).num_row_groups > 1
+    assert pq.read_table(copy.location.path)["x"].to_pylist() == [values[0]] * 300_000 + values[1:]

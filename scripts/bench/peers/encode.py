@@ -2,7 +2,7 @@
 
 Work is split by column over all cores (both libraries release the GIL), and each column is
 dropped once it is encoded, so the raw table is never in memory as a whole, unless it comes
-in a great many files.
+as CSV or in a great many files.
 """
 
 import os
@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import DTypeLike, NDArray
+from pyarrow import csv
 from scipy.sparse import csr_matrix
 
 from bench.datasets import TARGET
@@ -46,7 +47,7 @@ class Coded:
 
 @dataclass(frozen=True)
 class Source:
-    """A folder of Parquet files, and whether its numbers are to be binned or used as they are."""
+    """A folder of data files, and whether its numbers are to be binned or used as they are."""
 
     folder: Path
     binned: bool
@@ -111,12 +112,15 @@ class Source:
 
     @cached_property
     def _whole(self) -> pa.Table | None:
+        if texts := sorted(self.folder.glob("*.csv")):
+            return pa.concat_tables(map(csv.read_csv, texts))
         if len(self._files()) < MANY_FILES:
             return None
         return pq.read_table(self.folder).combine_chunks()
 
     def features(self) -> list[str]:
-        return [name for name in pq.read_schema(self._files()[0]).names if name != TARGET]
+        schema = pq.read_schema(self._files()[0]) if self._whole is None else self._whole.schema
+        return [name for name in schema.names if name != TARGET]
 
     def _files(self) -> list[Path]:
         return sorted(self.folder.glob("*.parquet"))
