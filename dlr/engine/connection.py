@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import logging
-import signal
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
 from distributed import Client, LocalCluster
 
 from dlr import progress
+from dlr.engine.processes import ctrl_c_withheld
 from dlr.engine.roster import deadline
 from dlr.engine.scratch import scratch_in
 from dlr.errors import RunError, first_line
@@ -61,7 +59,7 @@ def local_cluster(workers: int, folder: str | None, cleanup: ExitStack) -> str:
     progress.current().phase("Starting workers")
     scratch = cleanup.enter_context(scratch_in(folder))
     cleanup.enter_context(dask.config.set({"temporary-directory": str(scratch)} | _LEAN))
-    with _ctrl_c_withheld():
+    with ctrl_c_withheld():
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -75,20 +73,3 @@ def local_cluster(workers: int, folder: str | None, cleanup: ExitStack) -> str:
         )
         cleanup.enter_context(cluster)
     return str(cluster.scheduler_address)
-
-
-@contextmanager
-def _ctrl_c_withheld() -> Iterator[None]:
-    """Threads and processes started meanwhile never get it; this thread gets it afterwards.
-
-    A terminal sends Ctrl-C to workers too. Each would print a traceback, and be restarted.
-    """
-    if sys.platform == "win32":
-        yield
-        return
-    resource_tracker.ensure_running()  # starting it later would lift the block
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 
 import psutil
 import pytest
@@ -32,6 +33,26 @@ def test_scoring_in_memory_needs_no_dask(mixed, tmp_path):
     dlr.train(mixed, "y").save(path := tmp_path / "m.dlr")
     code = f"import dlr; dlr.load({str(path)!r}).predict({mixed[:3].to_pydict()})"
     assert not imported_by("-c", code) & {"dask", "distributed"}
+
+
+@pytest.mark.parametrize("temporary", ["short", "long" * 30])
+def test_the_workers_of_the_command_give_the_bytes_of_threads(mixed, write, tmp_path, temporary):
+    """Whatever lies in the working folder, and even where a socket's name would be too long."""
+    data = write("t.parquet", mixed)
+    dlr.train(data, "y").save(tmp_path / "threads.dlr")
+    (tmp_path / "yaml.py").write_text("raise SystemExit('a script of the user was imported')")
+    line = [sys.executable, "-P", "-m", "dlr", "train", data, "--target", "y", "--workers=2"]
+    with tempfile.TemporaryDirectory(prefix=temporary) as folder:
+        ended = subprocess.run(
+            [*line, "-o", "workers.dlr"],
+            cwd=tmp_path,
+            env=os.environ | {"TMPDIR": folder},
+            capture_output=True,
+            text=True,
+        )
+        assert not os.listdir(folder)
+    assert ended.returncode == 0 and "Traceback" not in ended.stderr, ended.stderr
+    assert (tmp_path / "workers.dlr").read_bytes() == (tmp_path / "threads.dlr").read_bytes()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it signals a process group")
