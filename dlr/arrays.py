@@ -52,3 +52,9 @@ def stride(first: int, rows: int, every: int, turn: int, seed: int) -> Ints:
     rotation = (scramble(runs, seed) % np.uint64(every)).astype(np.int64)
     chosen = runs * every + (rotation + turn) % every - first
     return chosen[(chosen >= 0) & (chosen < rows)]
+
+
+def ordered_bits(bits: Ints) -> Ints:
+    """Between a float's bits and an integer that sorts as the float does, in either direction."""
+    limits = np.iinfo(bits.dtype)
+    return np.asarray(bits ^ ((bits >> (limits.bits - 1)) & limits.max))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import count, islice
 from typing import Any
@@ -29,6 +30,19 @@ def jitted(function: Callable[..., Any], exact: bool) -> Any:
     return numba.njit(fastmath=fastmath, forceinline=exact, **_OPTIONS)(function)
 
 
+@contextmanager
+def _usual_settings() -> Iterator[None]:
+    """Users set these to debug their own code. With either, no kernel could be built."""
+    usual = {"DISABLE_JIT": False, "BOUNDSCHECK": None}
+    theirs = {name: getattr(numba.config, name) for name in usual}
+    vars(numba.config).update(usual)
+    try:
+        yield
+    finally:
+        vars(numba.config).update(theirs)
+
+
+@_usual_settings()
 def module_of(function: Callable[..., Any], exact: bool, kinds: Any, name: str) -> Any:
     """An LLVM module whose only public function is `name`."""
     kernel, signature = jitted(function, exact), tuple(map(_type_of, kinds))

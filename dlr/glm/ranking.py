@@ -12,15 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dlr.arrays import Floats, Ints
+from dlr.arrays import Floats, Ints, ordered_bits
 
 CELLS = 2**16  # puts the areas within about 1e-5
-_MAGNITUDE = np.int64(2**63 - 1)
-
-
-def _ordered(bits: Ints) -> Ints:
-    """Between a float's bits and an integer that sorts as the float does, in either direction."""
-    return np.asarray(bits ^ ((bits >> 63) & _MAGNITUDE))
 
 
 @dataclass(frozen=True)
@@ -32,7 +26,7 @@ class Ranking:
 
     @staticmethod
     def of(scores: Floats, sums: Floats, cells: int = CELLS) -> Ranking:
-        keys = _ordered((scores + 0.0).view(np.int64))
+        keys = ordered_bits((scores + 0.0).view(np.int64))
         if len(keys) > cells:
             # A plain sort is much faster than argsort, so each row's number rides in low bits
             # that a full histogram drops anyway.
@@ -78,11 +72,11 @@ class Ranking:
     @property
     def floors(self) -> Floats:
         """The lowest score of each cell, highest cell first."""
-        return _ordered(self.keys[::-1] << self.dropped).view(np.float64)
+        return ordered_bits(self.keys[::-1] << self.dropped).view(np.float64)
 
     @property
     def ceilings(self) -> Floats:
-        return _ordered(((self.keys[::-1] + 1) << self.dropped) - 1).view(np.float64)
+        return ordered_bits(((self.keys[::-1] + 1) << self.dropped) - 1).view(np.float64)
 
     @property
     def is_two_sided(self) -> bool:

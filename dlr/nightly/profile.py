@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from dlr.arrays import Floats, Ints, or_ones
+from dlr.arrays import Floats, Ints, or_ones, ordered_bits
 from dlr.blocks.parts import Dense
 from dlr.data.fragments import Fragment
 from dlr.features.columns import Columns, as_rows
@@ -75,7 +75,7 @@ def _cells(values: Floats, weights: Floats) -> tuple[Ints, Floats]:
     """Numbered in the order of the values."""
     with np.errstate(over="ignore"):
         bits = (values.astype(np.float32) + np.float32(0)).view(np.int32)
-    ordered = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) >> (33 - CELLS.bit_length())
+    ordered = ordered_bits(bits) >> (33 - CELLS.bit_length())
     counts: Any = np.bincount(ordered + CELLS // 2, weights * ~np.isnan(values), CELLS)
     return np.flatnonzero(counts), counts[counts > 0]
 

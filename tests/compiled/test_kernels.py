@@ -15,13 +15,14 @@ from dlr.compiled import kernel
 
 SCRIPT = """
 import sys
+import numpy as np
 from dlr.compiled import kernel
 
 @kernel
-def scaled(x: float) -> float:
-    return x * {factor}
+def scaled(x) -> float:
+    return x[0] * {factor}
 
-print(scaled(2.0), "numba" in sys.modules)
+print(scaled(np.array([2.0])), "numba" in sys.modules)
 """
 
 
@@ -72,6 +73,12 @@ def run(tmp_path):
 
 def test_code_is_compiled_again_only_when_its_source_changes(run):
     assert [run(), run(), run(factor=4)] == ["6.0 True", "6.0 False", "8.0 True"]
+
+
+@pytest.mark.parametrize("name", ["NUMBA_DISABLE_JIT", "NUMBA_BOUNDSCHECK"])
+def test_numbas_switches_for_debugging_change_nothing(run, monkeypatch, name):
+    monkeypatch.setenv(name, "1")
+    assert run() == "6.0 True"
 
 
 def test_a_damaged_file_is_compiled_again(run, tmp_path):
