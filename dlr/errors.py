@@ -22,6 +22,10 @@ class InputError(Error, ValueError):
     status = 2
 
 
+class NoRoom(InputError):
+    """The work does not fit in the memory limit."""
+
+
 class ConvergenceWarning(UserWarning):
     """A model whose fit did not converge was made or used."""
 
@@ -46,7 +50,7 @@ def first_line(error: BaseException) -> str:
 
 
 def size_text(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+    return f"{size / 1e9:,.2f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
 
 
 def counted(count: int, noun: str) -> str:

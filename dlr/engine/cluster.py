@@ -88,8 +88,8 @@ class ClusterRunner(Runner):
         )
         return total
 
-    def _wave(self) -> int:
-        return 4 * sum(self.roster.wait().values())
+    def _tasks_at_once(self) -> int:
+        return sum(self.roster.wait().values())
 
     def _plan(self, chunks: Chunks, spans: list[Span] | None = None) -> dict[Span, str]:
         """Made anew only when the workers have changed. Within a pass, the `spans` stay."""

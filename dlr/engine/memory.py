@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import operator
 import os
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from dlr.errors import InputError, size_text
+from dlr.errors import NoRoom, size_text
 
 PROCESS = 230e6  # Python with NumPy, SciPy, Arrow, LLVM and Dask loaded
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -45,6 +46,12 @@ class Needs:
     each: float = 0  # in every process that runs tasks, such as vocabularies
     slack: float = 0  # more for each task, unless it keeps handing freed memory back
 
+    def __add__(self, other: Needs) -> Needs:
+        return Needs(*map(operator.add, astuple(self), astuple(other)))
+
+
+NOTHING = Needs()
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -69,7 +76,7 @@ class Budget:
     def require(self, needs: Needs, what: str, advice: str = "") -> None:
         if self.most_spare(needs) < 0:
             fewer = ", use fewer --workers" if self.workers > 1 else ""
-            raise InputError(
+            raise NoRoom(
                 f"{what} needs about {size_text(1.01 * self.least(needs))} of memory, but the "
                 f"limit is {size_text(self.limit)}; raise --memory-limit{fewer}{advice}"
             )

@@ -21,7 +21,7 @@ from dlr.data.text import COPYING_BYTES, Copying
 from dlr.data.where import Filter
 from dlr.engine import blas
 from dlr.engine.chunks import Batches, Chunks, Fragments
-from dlr.engine.memory import Budget, Needs, machine_memory, reuse_freed_memory
+from dlr.engine.memory import NOTHING, Budget, Needs, machine_memory, reuse_freed_memory
 from dlr.engine.scratch import scratch_in
 from dlr.engine.store import Store
 from dlr.engine.tree import in_list
@@ -37,6 +37,8 @@ T = TypeVar("T")
 _SCAN_FACTOR = 1.8  # a task holds decoded columns, and about as much again made from them
 _READER = 0.4e6  # a column's buffers and pages while it is read
 _FULL_READER = 3e6  # the same with a full dictionary
+_WAVE = 2  # chunks for each thread, whose results are collected before they are used
+STREAMED_ROWS = 2**21  # on threads, the results of a longer chunk are used as they come
 
 
 class Runner:
@@ -70,14 +72,18 @@ class Runner:
 
     def stream(self, chunks: Chunks, function: Callable[[Any], T], name: str) -> Iterator[T]:
         """The function of each batch, in order, with only a few in memory at a time."""
-        wave = self._wave()
+        wave = _WAVE * self._tasks_at_once()
         for low in range(0, len(chunks.items), wave):
             some = Chunks(chunks.loader, chunks.items[low : low + wave])
             yield from self._results(some, function, name)
             progress.current().advance(low + len(some.items), len(chunks.items))
 
-    def _wave(self) -> int:
-        """How many chunks `stream` works on at once."""
+    def streamed_rows(self, source: Source) -> int:
+        """Those whose results `stream` holds, for each task that runs."""
+        rows = max((fragment.rows for fragment in source.fragments), default=0)
+        return min(source.rows, _WAVE * (rows if rows <= STREAMED_ROWS else source.block_rows))
+
+    def _tasks_at_once(self) -> int:
         raise NotImplementedError
 
     def _results(self, some: Chunks, function: Callable[[Any], T], name: str) -> Iterable[T]:
@@ -147,12 +153,10 @@ class Runner:
         return share * self.budget.most_spare(needs)
 
     def scan(
-        self, source: Source, columns: list[str], extra: Needs | None = None, at_once: int = 0
+        self, source: Source, columns: list[str], extra: Needs = NOTHING, at_once: int = 0
     ) -> Chunks:
         """The batches of some columns, with room made for reading them."""
-        extra, needs = extra or Needs(), self.needs_to_read(source, columns, at_once)
-        needs = replace(extra, task=needs.task + extra.task, slack=needs.slack)
-        self.reserve(needs, "reading the data")
+        self.reserve(self.needs_to_read(source, columns, at_once) + extra, "reading the data")
         return Chunks.of(Batches(source.reading(columns)), source.fragments)
 
 

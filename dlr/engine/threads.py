@@ -15,12 +15,11 @@ from dask.system import CPU_COUNT
 from dlr import progress
 from dlr.engine.chunks import Chunk, Chunks
 from dlr.engine.memory import Budget, Needs
-from dlr.engine.runner import Runner, T
+from dlr.engine.runner import STREAMED_ROWS, Runner, T
 from dlr.engine.store import Store
 from dlr.engine.tree import Span, fold, frontier, run_subtree
 
 _TASKS = 8  # for each thread: enough to even out the load, and to move a progress bar
-_STREAMED_ROWS = 2**21  # results for more rows than this are not collected before they are used
 
 
 class ThreadRunner(Runner):
@@ -91,12 +90,12 @@ class ThreadRunner(Runner):
             items = [item.holding(partition[0] if partition else None) for item in items]
         return run_subtree(chunks.loader, items, function, self.store)
 
-    def _wave(self) -> int:
-        return _TASKS * self.threads
+    def _tasks_at_once(self) -> int:
+        return self.threads
 
     def _results(self, some: Chunks, function: Callable[[Any], T], name: str) -> Iterable[T]:
         items = some.items
-        if items[0].task is None and max(item.fragment.rows for item in items) > _STREAMED_ROWS:
+        if items[0].task is None and max(item.fragment.rows for item in items) > STREAMED_ROWS:
             return (r for item in items for r in map(function, some.loader.load(item, self.store)))
         return super()._results(some, function, name)
 

@@ -16,6 +16,8 @@ from dlr.model.effects import UNSEEN
 from dlr.model.fitted import Fitted
 from dlr.model.scoring import Scored
 
+_TILE, _LEAST_TILE = 2**18, 2**11  # effects at a time, which stay in the CPU's cache; and rows
+
 
 @dataclass(frozen=True)
 class Explainer:
@@ -44,44 +46,62 @@ class Explainer:
         sums = [model.effects[:, span] @ shares[span] for _, _, span in model.columns]
         return np.reshape(sums, (-1, len(model.coef))).T
 
+    @property
+    def row_bytes(self) -> float:
+        """Of its columns, and of their numbers before they are named."""
+        return 32 + self._places * (36 + self._names.nbytes / len(self._names))
+
+    @property
+    def _places(self) -> int:
+        return min(self.most, len(self.model.columns.terms))
+
     def columns(self, scored: Scored, classes: Ints | None) -> dict[str, Any]:
         """`reason_base`, each `reason_N_effect` and `reason_rest` add up to the margin."""
-        rows = np.arange(scored.rows.block.rows)
-        margin = 0 * rows if classes is None or len(self.model.coef) == 1 else classes
-        effects, slots = self._by_term(scored, margin)
-        effects -= self._averages.T[:, margin]
-        rest = effects.sum(axis=0)
-        added: dict[str, Any] = {"reason_base": scored.margins[margin, rows] - rest}
-        sizes = np.abs(effects.T)
-        for place in range(1, min(self.most, len(effects)) + 1):
-            term = sizes.argmax(axis=1)
-            sizes[rows, term] = -1
-            added[f"reason_{place}"] = self._names.take(slots[term, rows])
-            added[f"reason_{place}_effect"] = effects[term, rows]
-            rest = rest - effects[term, rows]
-        return added | {"reason_rest": rest if self.most < len(effects) else 0 * rest + 0.0}
+        count, terms = scored.rows.block.rows, len(self.model.columns.terms)
+        margin = (
+            np.zeros(count, np.intp) if classes is None or len(scored.margins) == 1 else classes
+        )
+        local = scored.rows.local(self.model.effects)
+        total, largest = np.zeros(count), np.empty((self._places, count))
+        names, step = np.empty(largest.shape, np.int32), max(_TILE // max(terms, 1), _LEAST_TILE)
+        for tile in (slice(low, low + step) for low in range(0, count, step)):
+            effects, slots = self._by_term(scored, local, margin[tile], tile)
+            effects -= self._averages.T[:, margin[tile]]
+            total[tile] = effects.sum(axis=0)
+            sizes, rows = np.abs(effects.T, order="C"), np.arange(effects.shape[1])
+            for place in range(self._places):
+                term = sizes.argmax(axis=1)
+                sizes[rows, term] = -1
+                largest[place, tile], names[place, tile] = effects[term, rows], slots[term, rows]
+        added: dict[str, Any] = {"reason_base": scored.margins[margin, np.arange(count)] - total}
+        for place, (name, effect) in enumerate(zip(names, largest, strict=True), 1):
+            added |= {f"reason_{place}": self._names.take(name), f"reason_{place}_effect": effect}
+        rest = total - largest.sum(axis=0) if self.most < terms else 0 * total + 0.0
+        return added | {"reason_rest": rest}
 
-    def _by_term(self, scored: Scored, margin: Ints) -> tuple[Floats, Ints]:
-        """(terms, rows): what each adds to the margin, and the place of its name."""
-        rows, columns = scored.rows, self.model.columns
-        local, runs = rows.local(self.model.effects), list(scored.encoded.runs())
-        effects = np.zeros((len(columns.terms), rows.block.rows))
+    def _by_term(
+        self, scored: Scored, local: Floats, margin: Ints, tile: slice
+    ) -> tuple[Floats, Ints]:
+        """(terms, rows of the tile): what each adds to the margin, and the place of its name."""
+        rows, columns, runs = scored.rows, self.model.columns, list(scored.encoded.runs())
+        effects = np.zeros((len(columns.terms), len(margin)))
         slots = np.empty(effects.shape, np.int32)
         slots[:] = columns.slots + np.arange(len(effects))[:, None]
-        for part, span in rows.block.spans() if len(margin) else ():
+        starts = margin * np.intp(local.shape[1])  # of each row's coefficients, when flattened
+        for part, span in rows.block.spans():
             own = [(term, run) for term, _, run in runs if span.start <= run.start < span.stop]
             for place, (term, run) in enumerate(own):
                 if isinstance(part, OneHot):
-                    codes = part.codes[place]
-                    effects[term] += local[:, run][margin, codes]
-                    named = rows.columns[run][codes]
+                    codes = np.add(part.codes[place, tile], run.start, dtype=np.intp)
+                    effects[term] += local.take(starts + codes)
+                    named = rows.columns.take(codes)
                     np.copyto(slots[term], named, where=named != columns.slots - 1)
                 elif isinstance(part, Dense):
-                    centred = np.nan_to_num(part.values[place] - rows.centres[run], posinf=np.inf)
-                    effects[term] += centred * local[margin, run.start]
+                    centred = part.values[place, tile] - rows.centres[run]
+                    centred[np.isnan(centred)] = 0
+                    effects[term] += centred * local.take(starts + run.start)
                 else:
-                    matrix = part.to_csr(rows.centres)[
-                        :, run.start - span.start : run.stop - span.start
-                    ]
+                    inside = slice(run.start - span.start, run.stop - span.start)
+                    matrix = part.to_csr(rows.centres)[tile, inside]
                     effects[term] += (matrix @ local[:, run].T)[np.arange(len(margin)), margin]
         return effects, slots

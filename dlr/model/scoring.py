@@ -18,7 +18,7 @@ from dlr.data import frames
 from dlr.data.fragments import Batch
 from dlr.data.source import Source, of_table
 from dlr.errors import InputError, closest
-from dlr.features.assembly import assembled
+from dlr.features.assembly import assembled, narrowed
 from dlr.features.columns import as_rows
 from dlr.features.encoder import Encoded, columns_of
 from dlr.features.numbers import SLOPE, row_number
@@ -57,7 +57,7 @@ class Scored:
             response = Response(
                 np.zeros(batch.table.num_rows, np.int8), offset=model.target.offsets(batch)
             )
-        pieces = [term.encode(batch) for term in model.columns.terms]
+        pieces = [list(map(narrowed, term.encode(batch))) for term in model.columns.terms]
         encoded = Encoded(*assembled(pieces, batch.table.num_rows), response, batch.first)
         return Scored(model, encoded, as_rows(encoded, response, *model.columns.place(encoded)))
 

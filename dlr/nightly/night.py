@@ -8,7 +8,7 @@ from typing import Any
 
 from dlr import progress
 from dlr.engine.runner import Runner
-from dlr.errors import InputError
+from dlr.errors import InputError, NoRoom
 from dlr.features.days import date_text
 from dlr.model.fitted import Fitted
 from dlr.nightly.candidate import Candidate, Recipe, train_candidate
@@ -137,6 +137,8 @@ class Night:
             if _question(self.current) != _question(self.model):
                 raise InputError("it has another target or family")
             judgement = evaluate.judge(self.runner, source, self.current, self.current.threshold)
+        except NoRoom:
+            raise  # no reason to promote without a comparison
         except InputError as error:
             self.notes.append(f"the current model can't be compared with: {error}")
             return

@@ -14,6 +14,7 @@ from dlr.data import where
 from dlr.data.fragments import Batch
 from dlr.data.schema import kind
 from dlr.data.source import Source
+from dlr.engine.memory import Needs
 from dlr.engine.runner import Runner, running
 from dlr.errors import InputError
 from dlr.features.categories import Cat
@@ -26,7 +27,7 @@ from dlr.model.fitted import Fitted
 from dlr.model.scoring import Scored
 from dlr.settings import Settings
 from dlr.workflows.diagnosis import skipped_note
-from dlr.workflows.levels import Levels, levels_of
+from dlr.workflows.levels import LEVEL_BYTES, Levels, levels_of
 from dlr.workflows.predict import itself, scoring_scan, threshold_for
 from dlr.workflows.survey import require_rows
 
@@ -125,7 +126,8 @@ def judge(
     columns = list(
         dict.fromkeys([*scoring.needed_columns(model), *model.target.columns, *filter(None, [by])])
     )
-    chunks = scoring_scan(runner, source, model, columns, work)
+    by_level = Needs(task=with_levels * LEVEL_BYTES * model.columns.slots)
+    chunks = scoring_scan(runner, source, model, columns, work, by_level)
     source.refuse_if_empty()
     judgement: Judgement = runner.reduce(chunks, itself, "evaluate")
     require_rows(judgement.scores.rows, source, model.target)

@@ -12,6 +12,7 @@ from dlr.model.fitted import Fitted
 from dlr.model.scoring import Scored
 
 STEPS = 25  # across a plain number's range; one more holds its missing values
+LEVEL_BYTES = 4 * 8 * 4  # its four sums, in the few results that a task holds at once
 _REACH = 3  # standard deviations either side of the mean; the end steps take the rest
 
 

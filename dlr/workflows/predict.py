@@ -18,7 +18,7 @@ from dlr.data.schema import plain
 from dlr.data.source import Source
 from dlr.data.storage import Location
 from dlr.engine.chunks import Applied, Chunks
-from dlr.engine.memory import Needs
+from dlr.engine.memory import NOTHING, Needs
 from dlr.engine.runner import Runner, running
 from dlr.errors import InputError
 from dlr.features.values import unquote
@@ -27,6 +27,10 @@ from dlr.model.fitted import Fitted
 from dlr.model.reasons import Explainer
 from dlr.model.scoring import Scored
 from dlr.settings import Settings
+
+_MARGIN_BYTES = 96  # for each row: the margin, and the arrays that are made from it
+_CODE_BYTES = 4  # a column's code, on its own and then in the block
+_FIELD_BYTES = 8  # of the output, besides its text
 
 
 def threshold_for(model: Fitted, settings: Settings) -> float:
@@ -39,16 +43,19 @@ def threshold_for(model: Fitted, settings: Settings) -> float:
     return settings.threshold
 
 
+def scoring_needs(source: Source, columns: Sequence[str], margins: int) -> Needs:
+    """Besides those of reading the columns, and of holding the model."""
+    rows = min(source.rows, source.reading(columns).block_rows)
+    return Needs(task=rows * (_MARGIN_BYTES * margins + _CODE_BYTES * len(columns)))
+
+
 def scoring_scan(
-    runner: Runner, source: Source, model: Fitted, columns: Sequence[str], work: Any
+    runner: Runner, source: Source, model: Fitted, columns: Sequence[str], work: Any, more: Needs
 ) -> Chunks:
     """`work`'s result for each batch. As a recipe, it reaches each worker only once."""
     labels = sum(v.labels.nbytes + 16 * len(v) for term, v, _ in model.columns if term.pools)
-    rows = min(source.rows, source.reading(columns).block_rows)
-    needs = Needs(
-        task=rows * (96 * len(model.coef) + 24 * len(columns)), each=labels + 4 * model.coef.nbytes
-    )
-    chunks = runner.scan(source, list(columns), needs)
+    needs = scoring_needs(source, columns, len(model.coef)) + more
+    chunks = runner.scan(source, list(columns), needs + Needs(each=labels + 4 * model.coef.nbytes))
     return Chunks(Applied(chunks.loader, work), chunks.items)
 
 
@@ -83,6 +90,12 @@ class Predictor:
         }
         return pa.table(kept | added), scored.unseen()
 
+    def row_bytes(self, source: Source) -> float:
+        """Of the output."""
+        kept = sum(max(_FIELD_BYTES, source.sizes.get(name, 0)) for name in self.keep)
+        reasons = self.explainer.row_bytes if self.explainer else 0
+        return kept + reasons + _FIELD_BYTES * (len(self.model.coef) + 1)
+
 
 def _write_part(predictor: Predictor, folder: Location, batch: Batch) -> Floats:
     table, unseen = predictor(batch)
@@ -108,10 +121,13 @@ def predict_to(
         )
         empty, unseen = predictor(nothing)
         progress.current().phase("Predicting")
-        if output.is_one_file(target):
+        one_file = output.is_one_file(target)
+        rows = runner.streamed_rows(source) if one_file else 0
+        held = Needs(task=(rows + source.block_rows) * predictor.row_bytes(source))
+        if one_file:
 
             def tables() -> Iterator[pa.Table]:
-                chunks = scoring_scan(runner, source, model, columns, predictor)
+                chunks = scoring_scan(runner, source, model, columns, predictor, held)
                 for table, counts in runner.stream(chunks, itself, "predict"):
                     np.add(unseen, counts, out=unseen)
                     yield table
@@ -120,7 +136,7 @@ def predict_to(
         else:
             with output.folder_of_parts(target) as folder:
                 work = partial(_write_part, predictor, folder)
-                chunks = scoring_scan(runner, source, model, columns, work)
+                chunks = scoring_scan(runner, source, model, columns, work, held)
                 unseen = runner.reduce(chunks, itself, "predict") if source.rows else work(nothing)
     notes = [*scoring.unseen_notes(model, unseen), *source.notes(columns)]
     notes += [
@@ -138,7 +154,6 @@ def _means(model: Fitted, batch: Batch) -> Floats:
 def predict_means(model: Fitted, data: Any, settings: Settings) -> Floats:
     with running(settings) as runner:
         source = runner.open(data, where.parse(settings.where))
-        chunks = scoring_scan(
-            runner, source, model, scoring.needed_columns(model), partial(_means, model)
-        )
+        columns, work = scoring.needed_columns(model), partial(_means, model)
+        chunks = scoring_scan(runner, source, model, columns, work, NOTHING)
         return scoring.joined(model, list(runner.stream(chunks, itself, "predict")))

@@ -36,7 +36,7 @@ def train(data: Any, settings: Settings) -> Fitted:
         selection, target = settle(runner, source, fine_bins(settings, source.rows))
         encoder = encoder_of(selection, target, settings)
         if held:
-            held.reading(encoder.columns)  # a column that it lacks is found before the fit
+            validation.require_room(runner, held, encoder)
         guess: Floats | None
         if settings.tunes:
             prepared, guess = tuned(runner, source, selection, target, settings)

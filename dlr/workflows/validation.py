@@ -11,12 +11,14 @@ from dlr.data.source import Source
 from dlr.engine.runner import Runner
 from dlr.errors import InputError
 from dlr.features.categories import SCALARS
+from dlr.features.encoder import Encoder
 from dlr.features.holdout import Drawn
 from dlr.glm import metrics, thresholds
 from dlr.model import scoring
 from dlr.model.fitted import Fitted
 from dlr.settings import Settings
 from dlr.workflows import evaluate
+from dlr.workflows.predict import scoring_needs
 
 _USUAL_SHARE = 0.2  # of the groups, when --holdout-by comes without --holdout
 
@@ -49,6 +51,13 @@ def divided(runner: Runner, source: Source, chosen: where.Filter) -> tuple[Sourc
         for part in (where.Not(chosen, or_null=True), chosen)
     )
     return rest, taken
+
+
+def require_room(runner: Runner, held: Source, encoder: Encoder) -> None:
+    """Refuses before the fit what would be refused after it, such as a missing column."""
+    columns, classes = encoder.columns, len(encoder.target.classes)
+    scores = scoring_needs(held, columns, classes if classes > 2 else 1)
+    runner.reserve(runner.needs_to_read(held, columns) + scores, "scoring held-out rows")
 
 
 def validated(

@@ -4,9 +4,11 @@ import sys
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dlr
+from dlr import progress
 from dlr.engine.store import Store
 
 
@@ -34,14 +36,46 @@ def test_the_store_gives_back_what_it_got_within_any_budget(tmp_path, budgets):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads its peak from /proc")
-def test_plain_numbers_beyond_the_limit_stay_within_it(write, tmp_path):
+@pytest.fixture
+def numbers(write):
+    """Five million rows, in ten files."""
     values = np.random.default_rng(0).random((29, 500_000), np.float32)
     first = write("data/0.parquet", {f"x{j}": column for j, column in enumerate(values)})
     for number in range(1, 10):
         first.with_stem(str(number)).hardlink_to(first)
-    script = f"""import dlr
-dlr.train({str(first.parent)!r}, "x0", family="gaussian", binning="none", memory_limit="500MB")
-print(open("/proc/self/status").read())"""
-    status = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1]) < 500e6
+    return first.parent
+
+
+def peak_of(*arguments):
+    if sys.platform != "linux":
+        pytest.skip("it reads its peak from /proc")
+    script = """import atexit
+from dlr.cli.main import main
+atexit.register(lambda: print(open("/proc/self/status").read()))
+main()"""
+    status = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
+    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+
+
+def test_plain_numbers_beyond_the_limit_stay_within_it(numbers, tmp_path):
+    line = ["--target=x0", "--family=gaussian", "--binning=none", "-o", tmp_path / "m.dlr"]
+    assert peak_of("train", numbers, *line, "--memory-limit=500MB") < 500e6
+
+
+@pytest.mark.parametrize(("more", "limit"), [([], 550), (["--explain=3"], 750)])
+def test_predictions_stay_within_the_limit(numbers, tmp_path, more, limit):
+    rows = pq.read_table(numbers / "0.parquet")[:1000]
+    dlr.train(rows, "x0", family="gaussian", binning="none").save(model := tmp_path / "m.dlr")
+    line = ["predict", model, numbers, "-o", tmp_path / "p.parquet", f"--memory-limit={limit}MB"]
+    peak_of(*line, *more, "--where=x0 < 0.001")  # compiling is not what is measured
+    assert peak_of(*line, *more) < limit * 1e6
+
+
+def test_held_out_rows_that_cannot_be_scored_are_refused_before_the_fit(numbers, write):
+    small = write("small.parquet", pq.read_table(numbers / "0.parquet")[:1000])
+    phases = []
+    listener = progress.Listener()
+    listener.phase = phases.append
+    with progress.reporting_to(listener), pytest.raises(dlr.InputError, match="held-out rows"):
+        dlr.train(small, "x0", family="gaussian", valid=[numbers], memory_limit="350MB")
+    assert phases and "Fitting" not in phases

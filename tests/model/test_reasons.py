@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import dlr
+from dlr.model import reasons
 from tests.samples import by_name
 
 TERMS = ["age", "num(income)", "cross(city, member)", "bag(tags)", "hash(city, 3)"]
@@ -49,3 +50,13 @@ def test_with_several_classes_reasons_explain_the_label(table, tmp_path):
     ]
     total = found["reason_base"] + found["reason_1_effect"] + found["reason_rest"]
     assert list(total) == approx(margins, rel=0, abs=1e-9)
+
+
+@pytest.mark.parametrize("target", ["y", "k"])
+def test_a_row_has_the_same_reasons_wherever_it_lies(table, target, tmp_path, monkeypatch):
+    family = "binomial" if target == "y" else "multinomial"
+    model = dlr.train(table, target, features=TERMS, family=family)
+    whole = explained(model, table, 3, tmp_path)
+    monkeypatch.setattr(reasons, "_TILE", 0)
+    monkeypatch.setattr(reasons, "_LEAST_TILE", 97)
+    assert len(table) > 97 and explained(model, table, 3, tmp_path).equals(whole)
