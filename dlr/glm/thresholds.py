@@ -9,10 +9,14 @@ from dlr.glm.family import Family
 from dlr.glm.ranking import Ranking
 
 
+class UnmetGoal(InputError):
+    """These rows allow no threshold that meets it."""
+
+
 def threshold_for(goal: str, ranking: Ranking, family: Family) -> float:
     """`goal` is f1, precision=X, recall=X or cost=A:B, as the settings have checked."""
     if not ranking.is_two_sided:
-        raise InputError(f"--threshold {goal} needs both classes among the held-out rows")
+        raise UnmetGoal(f"--threshold {goal} needs both classes among the held-out rows")
     name, _, value = goal.partition("=")
     called, caught = ranking.running[:2]  # for each number of cells called positive, from 0
     if name == "f1":
@@ -25,7 +29,7 @@ def threshold_for(goal: str, ranking: Ranking, family: Family) -> float:
     else:
         precision = caught[1:] / called[1:]
         if precision.max() < float(value):
-            raise InputError(
+            raise UnmetGoal(
                 f"no threshold gives precision {value} on the held-out rows; the best is "
                 f"{precision.max():.3f}"
             )

@@ -62,6 +62,7 @@ def retrain(job: Job, date: datetime.date | None, fresh: bool, force: bool) -> d
             "version": f"{date_text(last)}-{number:04d}",
             "date": date_text(last),
             "status": "promoted" if promoted else "refused",
+            "replaces": version_of(current),
             "forced": force,
             "fresh": not keeps,
             "reasons": night.reasons,
@@ -191,10 +192,11 @@ def rollback(job: Job, version: str | None) -> dict[str, Any]:
 
 
 def _previous(registry: Registry) -> str:
-    versions = [
-        record["version"] for record in registry.records() if record["status"] == "promoted"
-    ]
-    current = version_of(registry.current())
+    """The one that the current version replaced, and not one that a rollback had put aside."""
+    promoted = {r["version"]: r for r in registry.records() if r["status"] == "promoted"}
+    versions, current = list(promoted), version_of(registry.current())
+    if (replaced := promoted.get(current, {}).get("replaces")) in promoted:
+        return str(replaced)
     earlier = versions[: versions.index(current)] if current in versions else versions
     if not earlier:
         raise InputError(f"{registry.root} has no version before the current one to roll back to")

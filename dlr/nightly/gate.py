@@ -6,7 +6,7 @@ Days differ among themselves, so each limit applies beyond the window's own day-
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,16 +46,22 @@ class Usual:
     days: list[Day]
     model: Fitted
     gate: Gate
+    earlier: Sequence[Sequence[float]] = ()  # the totals of days whose rows are gone
 
-    def checks(self, day: Day | None) -> list[Check]:
+    def checks(self, day: Day | None, drift: bool = True) -> list[Check]:
         if day is None:
             return [EMPTY]
-        if not self.days:
+        if not self.days and not self.earlier:
             return []
-        return [self._rows(day), *self._rates(day), self._direction(day), *self._drifts(day)]
+        drifts = self._drifts(day) if drift and self.days else ()
+        return [self._rows(day), *self._rates(day), self._direction(day), *drifts]
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return np.array([*(day.totals for day in self.days), *self.earlier])
 
     def _rows(self, day: Day) -> Check:
-        smallest = min(usual.rows for usual in self.days)
+        smallest = float(self._totals[:, 0].min())
         limit = self.gate.min_day_share * smallest
         reason = (
             f"it has only {day.rows:,.0f} rows, and the window's smallest day has {smallest:,.0f}"
@@ -64,10 +70,12 @@ class Usual:
 
     def _rates(self, day: Day) -> Iterator[Check]:
         target, ratio = self.model.target, self.gate.max_rate_ratio
-        rates = np.array([usual.rates for usual in self.days])
+        rates = self._totals[:, 1:]
         for k, (rate, low, high) in enumerate(
             zip(day.rates, rates.min(0), rates.max(0), strict=True)
         ):
+            if len(day.rates) > 1 and not high:
+                continue  # a new class, which only --fresh lets in
             least, most = low / ratio, high * ratio
             if target.family == "gaussian" and low <= 0:  # a ratio means nothing across zero
                 reach = (ratio - 1) * max(high - low, -low)

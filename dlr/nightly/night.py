@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from dlr import progress
 from dlr.engine.runner import Runner
 from dlr.errors import InputError, NoRoom
 from dlr.features.days import date_text
+from dlr.glm.thresholds import UnmetGoal
 from dlr.model.fitted import Fitted
 from dlr.nightly.candidate import Candidate, Recipe, train_candidate
-from dlr.nightly.gate import EMPTY, Check, Usual, loss_check
+from dlr.nightly.gate import EMPTY, Check, loss_check
+from dlr.nightly.ledger import Ledger
 from dlr.nightly.registry import State
 from dlr.nightly.window import Days
 from dlr.workflows import evaluate, validation
-
-_NO_FILES = "none"  # the stamp of a day that has no rows
 
 
 @dataclass
@@ -38,98 +39,98 @@ class Night:
 
     def run(self, force: bool) -> None:
         """With `force`, the held-out days are accepted whatever the gate says."""
-        self._stamps = self.days.stamps()
+        stamps, gate = self.days.stamps(), self.days.job.gate
+        self._ledger = ledger = Ledger(self.state, stamps, self.fitted, gate, bool(self.recipe))
+        for day in self.fitted if force and ledger.drained else ():
+            ledger.accept(day)  # there is nothing else to fit on
         self._leave_out_refused()
-        if not force and not any(day in self._stamps for day in self.held):
-            self._record({day: [EMPTY] for day in self.held})
+        if not force and not any(day in stamps for day in self.held):
+            for day in self.held:
+                self._record(day, [EMPTY])
         elif (candidate := self._candidate()) is not None:
             self.model, self.recipe = candidate.model, candidate.recipe
             self.notes += candidate.notes
+            self._judge_held(candidate)
             self._compare(candidate)
-        for day in self.held if force and self.model else ():
-            self._accept(day)
-
-    def _stamp(self, day: int) -> str:
-        return self._stamps.get(day, _NO_FILES)
-
-    def _accept(self, day: int) -> None:
-        self.state.refused.pop(date_text(day), None)
-        self.state.accepted[date_text(day)] = self._stamp(day)
+            for day in self.held if force else ():
+                ledger.accept(day)
+            ledger.remember(candidate.calendar)
 
     def _leave_out_refused(self) -> None:
         """The newest day is always judged, or repeating a refused night could pass."""
-        out = [
-            day
-            for day in (*self.fitted, *self.held[:-1])
-            if self.state.refused.get(date_text(day)) == self._stamp(day)
-        ]
-        if dates := [date_text(day) for day in out if day in self._stamps]:
+        stamps = self._ledger.stamps
+        out = list(filter(self._ledger.is_refused, (*self.fitted, *self.held[:-1])))
+        if dates := [date_text(day) for day in out if day in stamps]:
             self.notes.append(f"left out, since the gate refused them: {', '.join(dates)}")
-        self.fitted = [day for day in self.fitted if day not in out and day in self._stamps]
+        self.fitted = [day for day in self.fitted if day not in out and day in stamps]
         self.held = [day for day in self.held if day not in out]
-
-    def _unjudged(self) -> set[int]:
-        """Days to fit on that arrived late, were written again, or fell on a missed night."""
-        known = self.state.accepted
-        if not known:  # the first window is what sets the standard
-            return {day for day in self.fitted if date_text(day) in self.state.refused}
-        changed = {day for day in self.fitted if known.get(date_text(day)) != self._stamp(day)}
-        if 2 * len(changed) <= len(self.fitted):
-            return changed
-        # One file that is rewritten nightly changes every stamp.
-        return {day for day in changed if date_text(day) not in known}
-
-    def _faults(self, day: int, new: set[int], candidate: Candidate) -> list[str]:
-        """After a long gap too few days are known to give a range, so all the others serve."""
-        calendar, doubted = candidate.calendar, new if 2 * len(new) <= len(self.fitted) else {day}
-        known = [calendar[each] for each in self.fitted if each not in doubted and each in calendar]
-        checks = Usual(known, candidate.model, self.days.job.gate).checks(calendar.get(day))
-        return [check.reason for check in checks if check.reason]
 
     def _candidate(self) -> Candidate | None:
         """A bad day among those to fit on is left out, and the fit is made again."""
+        ledger = self._ledger
         while self.fitted:
-            new = self._unjudged()
+            new = ledger.unjudged(self.fitted)
             days = (self.fitted, self.held, [*new, *self.held])
             candidate = train_candidate(
                 self.runner, self.days, *days, self.current, self.recipe, self.warm
             )
-            calendar = candidate.calendar
-            failed = {day: self._faults(day, new, candidate) for day in sorted(new)}
-            if not any(failed.values()):
+            failed = {
+                day: reasons[0]
+                for day in sorted(new)
+                if (reasons := _reasons(ledger.checks_of_fitted(day, self.fitted, candidate)))
+            }
+            if not failed:
                 for day in self.fitted:
-                    self._accept(day)
-                everything = [calendar[day] for day in self.fitted if day in calendar]
-                usual = Usual(everything, candidate.model, self.days.job.gate)
-                self._record({day: usual.checks(calendar.get(day)) for day in self.held})
+                    ledger.accept(day)
                 return candidate
-            for day, reasons in failed.items():
-                if reasons:
-                    self.fitted.remove(day)
-                    self.state.refused[date_text(day)] = self._stamp(day)
-                    self.notes.append(f"left out {date_text(day)}: {reasons[0]}")
-        self.reasons.append("the window has no rows to fit on")
+            for day, reason in failed.items():
+                self.fitted.remove(day)
+                ledger.refuse(day)
+                self.notes.append(f"left out {date_text(day)}: {reason}")
+        advice = "; if the refused days are right, --force accepts them" if ledger.drained else ""
+        self.reasons.append(f"the window has no rows to fit on{advice}")
         return None
 
-    def _record(self, checks: dict[int, list[Check]]) -> None:
-        for day, own in checks.items():
-            date = date_text(day)
-            self.checks += [{"date": date} | asdict(check) for check in own]
-            self.reasons += (failed := [f"{date}: {c.reason}" for c in own if c.reason])
-            self._accept(day)
-            if failed:
-                self.state.refused[date] = self.state.accepted.pop(date)
+    def _judge_held(self, candidate: Candidate) -> None:
+        """A held-out day that an earlier night accepted is part of the standard already."""
+        ledger, standard = self._ledger, list(self.fitted)
+        for day in self.held:
+            known = day != self.held[-1] and date_text(day) in self.state.accepted
+            if not known or ledger.unjudged([day]):
+                self._record(day, ledger.checks(day, standard, candidate))
+            if known and not ledger.is_refused(day):
+                standard.append(day)
+
+    def _record(self, day: int, checks: list[Check]) -> None:
+        date = date_text(day)
+        self.checks += [{"date": date} | asdict(check) for check in checks]
+        self.reasons += (failed := [f"{date}: {reason}" for reason in _reasons(checks)])
+        (self._ledger.refuse if failed else self._ledger.accept)(day)
+
+    def _keep_threshold(self, model: Fitted) -> Fitted:
+        """For when its goal can't be met tonight."""
+        if self.current and _question(self.current) == _question(model):
+            model = replace(model, threshold=self.current.threshold)
+        self.notes.append(f"no threshold could be chosen, so it is left at {model.threshold:.4g}")
+        return model
 
     def _compare(self, candidate: Candidate) -> None:
-        if not candidate.model.facts.converged:
-            self.reasons.append(f"the fit did not converge ({candidate.model.facts.outcome})")
+        model, job = candidate.model, self.days.job
+        if not model.facts.converged:
+            self.reasons.append(f"the fit did not converge ({model.facts.outcome})")
         if not any(day in candidate.calendar for day in self.held):
+            if isinstance(job.settings.threshold, str):
+                self.model = self._keep_threshold(model)
             return
         progress.current().phase("Judging")
-        source, job = self.days.part(self.held), self.days.job
-        self.model = validation.validated(
-            self.runner, source, candidate.model, job.settings, "held out"
-        )
+        source = self.days.part(self.held)
+        validated = partial(validation.validated, self.runner, source, label="held out")
+        try:
+            self.model = validated(model, job.settings)
+        except UnmetGoal as error:
+            self.reasons.append(str(error))
+            no_goal = replace(job.settings, threshold=None)
+            self.model = validated(self._keep_threshold(model), no_goal)
         self.metrics["candidate"] = own = self.model.facts.metrics
         if self.current is None:
             return
@@ -151,6 +152,10 @@ class Night:
         check = loss_check(new_loss, old_loss, job.gate)
         self.checks.append(asdict(check))
         self.reasons += filter(None, [check.reason])
+
+
+def _reasons(checks: list[Check]) -> list[str]:
+    return [check.reason for check in checks if check.reason]
 
 
 def _question(model: Fitted) -> tuple[Any, ...]:

@@ -98,6 +98,10 @@ class Day:
         return self.target[1:] / self.target[0]
 
     @property
+    def totals(self) -> list[float]:
+        return [float(self.rows), *self.rates.tolist()]
+
+    @property
     def correlation(self) -> float:
         """Averaged over the classes, where there are several."""
         y, p, yy, pp, yp = self.agreement[1:] / (self.agreement[0] + 1e-300)

@@ -27,6 +27,7 @@ class State:
     accepted: dict[str, str] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
     held: bool = False  # by a rollback
+    totals: dict[str, list[float]] = field(default_factory=dict)  # of the latest accepted days
 
 
 def version_of(model: Fitted | None) -> str | None:

@@ -29,11 +29,14 @@ class Dialect:
     most_columns: int | None = None
     loose_floats: bool = False  # it may read a short decimal as the float next to the nearest
     plain_names: bool = False  # results can't be named with brackets, commas and the like
+    folds_case: bool = True  # even of quoted names
+    infinity: str | None = None  # where a cast of the word does not give it
 
 
 DIALECTS = {
     "duckdb": Dialect(
-        _NAN_IS_EQUAL,
+        # Parquet's statistics leave NaN out, so DuckDB would drop any direct test for it.
+        "CASE WHEN ISFINITE(:x) OR ISINF(:x) THEN :x END",
         "EXTRACT(ISODOW FROM :x)",
         _ISO_WEEK,
         _ZONED,
@@ -48,10 +51,11 @@ DIALECTS = {
         ":y = ANY(:x)",
         fenced=True,
         most_columns=1664,
+        folds_case=False,
     ),
     "sqlite": Dialect(
         ":x",  # it stores NaN as null
-        "CAST(STRFTIME('%w', :x) AS INTEGER)",
+        "CAST(STRFTIME('%w', DATE(:x)) AS INTEGER)",  # or it rounds a day's last instant up
         {day: (day - 1) % 7 for day in range(7)},
         None,
         None,
@@ -62,6 +66,7 @@ DIALECTS = {
         fenced=True,
         most_columns=2000,
         loose_floats=True,
+        infinity="9e999",
     ),
     "bigquery": Dialect(
         "IF(IS_NAN(:x), NULL, :x)",
@@ -79,6 +84,7 @@ DIALECTS = {
         "CONVERT_TIMEZONE(:y, :x)",
         "ARRAY_CONTAINS(TO_VARIANT(:y), :x)",
         has_structs=False,
+        folds_case=False,
     ),
     "spark": Dialect(
         _NAN_IS_EQUAL,

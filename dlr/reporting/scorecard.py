@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dlr.arrays import Floats
 from dlr.errors import InputError
@@ -52,7 +53,9 @@ def scorecard(model: Fitted, scale: Scale) -> pa.Table:
                     model.counts[:1] - effects.counts,
                 )
             )
-        tables.append(_rows(name, effects.labels, scale.factor * effects.values[0], effects.counts))
+        # A level that is really so named is quoted, as one named (missing) is.
+        labels = pc.if_else(pc.equal(effects.labels, UNSEEN), f'"{UNSEEN}"', effects.labels)
+        tables.append(_rows(name, labels, scale.factor * effects.values[0], effects.counts))
         if effects.slope is None:
             tables.append(_rows(name, [UNSEEN], scale.factor * effects.unseen, nobody))
     if model.target.offset:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import sqlglot
@@ -13,6 +13,7 @@ from dlr.errors import InputError, closest
 from dlr.features.values import unquote
 from dlr.model.effects import effects_of, intercepts
 from dlr.model.fitted import Fitted
+from dlr.model.scoring import needed_columns
 from dlr.reporting.dialects import ALIASES, DIALECTS, Dialect
 from dlr.reporting.scorecard import Scale
 from dlr.reporting.sql_nodes import Sql, case, name, real, times, total
@@ -106,13 +107,24 @@ def to_sql(
         passed | margins | stored,
         *(carried | each for each in middle),
     ]
-    last = {f"{c}_input" if c in results else c: value for c, value in kept.items()} | results
     traits = DIALECTS[dialect]
+    fold = str.lower if traits.folds_case else str
+    taken = set(map(fold, results))
+    last = {f"{c}_input" if fold(c) in taken else c: value for c, value in kept.items()} | results
+    for names in ([*needed_columns(model), *keep], last) if traits.folds_case else ():
+        _refuse_twins(names, dialect)
     layers.append(_plainly_named(last) if traits.plain_names else last)
     if traits.most_columns and (widest := max(map(len, layers))) > traits.most_columns:
         limit = f"{dialect} allows {traits.most_columns:,}"
         raise InputError(f"the query needs {widest:,} columns, and {limit}; use fewer terms")
     return _query(layers, table, traits).sql(dialect, pretty=True, copy=False) + "\n"
+
+
+def _refuse_twins(names: Iterable[str], dialect: str) -> None:
+    seen: dict[str, str] = {}
+    for each in names:
+        if (twin := seen.setdefault(each.lower(), each)) != each:
+            raise InputError(f'{dialect} takes "{twin}" and "{each}" for one column; rename one')
 
 
 def _plainly_named(layer: Layer) -> Layer:

@@ -91,7 +91,10 @@ class Writer:
 
     def exact(self, value: float) -> Sql:
         """A number that values are compared with, so that its last place matters."""
-        if DIALECTS[self.dialect].loose_floats and math.isfinite(value) and value % 2**-10:
+        traits = DIALECTS[self.dialect]
+        if math.isinf(value) and traits.infinity:
+            return exp.Literal.number("-" * (value < 0) + traits.infinity)
+        if traits.loose_floats and value % 2**-10:
             return exp.Literal.number(f"{value:.17e}")
         return real(value)
 

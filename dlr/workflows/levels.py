@@ -41,7 +41,7 @@ def step_values(model: Fitted, term: int) -> Floats:
 
 def levels_of(scored: Scored) -> Levels:
     model, rows = scored.model, scored.rows
-    values = np.tile(or_ones(rows.response.mass(), rows.block.rows), (4, 1))
+    values = np.array([or_ones(rows.response.mass(), rows.block.rows)] * 4)
     if len(model.coef) == 1:
         with np.errstate(all="ignore"):
             curvature = model.family.curvature(

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dlr
@@ -187,3 +188,81 @@ def test_new_units_get_new_edges_once_the_old_days_are_skipped(site):
 def test_forcing_a_fit_that_did_not_converge_is_status_3(site, command):
     site.configure(max_passes=1)
     command("retrain", site.job, "--date", site.date(5), "--force", status=3)
+
+
+@pytest.mark.parametrize("one_file", [False, True])
+def test_broken_labels_stay_refused_after_they_fill_the_window(bare, write, one_file):
+    tables = []
+
+    def arrive(day, fault):
+        rows = fault(bare.rows(day))
+        tables.append(pa.table(rows | {"date": [bare.date(day)] * 1500}))
+        write("data/all.parquet", pa.concat_tables(tables)) if one_file else bare.put(day, rows)
+
+    bare.configure(bins=4)
+    for day in range(1, 17):
+        arrive(day, rarer if day > 5 else dict)
+        if day >= 5:
+            result = bare.night(day, "refused" if day > 5 else "promoted")
+    assert "--force" in result["reasons"][0]
+    assert bare.fitted(16, force=True) == [12, 13, 14, 15]
+    for day in (17, 18):
+        arrive(day, rarer)
+        assert len(bare.fitted(day)) == 4
+
+
+def test_good_days_end_a_fault_that_outlasted_the_window(site):
+    site.night(5)
+    for day in range(6, 11):
+        site.put(day, rarer(site.rows(day)))
+        site.night(day, "refused")
+    for day in (11, 12):
+        site.put(day)
+    site.night(11, "refused")
+    assert site.fitted(12) == [11]
+
+
+@pytest.mark.parametrize("fault", [FAULTS[0][0], rarer, FAULTS[4][0]])
+def test_a_backfill_keeps_its_unusual_days_and_loses_the_one_that_it_broke(site, fault):
+    site.put(3, site.rows(3, 500))  # a quiet day, taken on trust with the first window
+    site.night(5)
+    for day in (2, 3, 5):
+        pq.write_table(pq.read_table(site.path(day), partitioning=None), site.path(day))
+    site.put(4, fault(site.rows(4)))
+    assert site.fitted(6) == [2, 3, 5]
+
+
+def test_one_forced_night_is_enough_with_several_held_out_days(site):
+    site.configure(features=["bin(x, 4)", "g"], window={"holdout_days": 3})
+    for day in range(8, 14):
+        site.put(day, site.rows(day, 600))
+    site.night(7)
+    site.night(8, "refused")
+    site.night(8, force=True)
+    for day in range(9, 14):
+        site.night(day)
+
+
+def test_a_day_that_allows_no_threshold_is_refused_and_force_keeps_the_old_one(site):
+    site.configure(bins=4, threshold="cost=1:4")
+    site.night(5)
+    chosen = dlr.load(site.current).info["threshold"]
+    site.put(6, site.rows(6) | {"y": np.zeros(1500, int)})
+    assert "both classes" in site.night(6, "refused")["reasons"][-1]
+    shutil.rmtree(site.path(7).parent)
+    for day in (6, 7):
+        assert "threshold" in " ".join(site.night(day, force=True)["notes"])
+        assert dlr.load(site.current).info["threshold"] == chosen != 0.5
+
+
+def test_fresh_takes_up_a_new_class(site):
+    site.configure(family="multinomial", bins=4)
+    for day in range(1, 9):
+        rows = site.rows(day)
+        y = response("multinomial", rows, day)
+        site.put(day, rows | {"y": np.where(np.arange(1500) < 30 * (day > 5), 7, y)})
+    site.night(5)
+    with pytest.raises(dlr.InputError, match="none of the classes"):
+        site.night(6)
+    assert 6 in site.fitted(7, fresh=True)
+    site.night(8)

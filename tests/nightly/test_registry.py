@@ -121,3 +121,11 @@ def test_a_registry_can_be_on_s3(site, s3, monkeypatch):
         site.night(8, force=True)
     monkeypatch.setattr(lock, "LEASE_SECONDS", 0)
     site.night(8, force=True)
+
+
+def test_a_second_rollback_skips_the_version_that_the_first_put_aside(site):
+    first = site.night(5)["version"]
+    site.night(6)
+    dlr.rollback(site.job)
+    site.night(7, force=True)
+    assert dlr.rollback(site.job)["current"] == first

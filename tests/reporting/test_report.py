@@ -77,3 +77,10 @@ def test_hostile_names_stay_text(opened):
     assert page.locator("#terms td").first.inner_text() == HOSTILE
     assert target in page.title()
     assert "<b>" in page.locator("svg .level").all_text_contents()
+
+
+def test_a_block_with_no_labels_is_skipped(table_t, write, tmp_path):
+    for day, y in enumerate([pa.array([0, 1] * 75_000), pa.nulls(150_000, pa.int64())]):
+        write(f"data/{day}.parquet", {"g": ["a", "b", "b"] * 50_000, "y": y})
+    dlr.train(table_t, "y").report(tmp_path / "data", tmp_path / "r.html")
+    assert "150,000" in (tmp_path / "r.html").read_text()

@@ -3,6 +3,7 @@ import math
 from decimal import Decimal
 from functools import cache
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -214,3 +215,35 @@ def test_a_term_with_no_exact_form_is_refused_by_name(term, target, options):
     with pytest.raises(dlr.InputError) as raised:
         model.export("sql", dialect=target)
     assert f"can't express {term}" in str(raised.value)
+
+
+def test_duckdb_finds_nan_in_a_parquet_file(write):
+    path = write("t.parquet", {"x": [0.5, 1.5, math.nan, 2.5] * 50, "y": [0, 1, 1, 0, 1] * 40})
+    model = dlr.train(path, "y", features=["num(x)", "bin(x, 2)"])
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        database.read_parquet(str(path)).create_view("data")
+        found = [row[0] for row in database.sql(model.export("sql")).fetchall()]
+    assert found == approx(model.predict(path), abs=1e-9)
+
+
+def test_infinite_levels_and_a_days_last_instant_match(database, dialect):
+    last = datetime.datetime(2024, 1, 31, 23, 59, 59, 999_900)
+    table = pa.table(
+        {
+            "x": [math.inf, -math.inf, 0.0] * 20,
+            "t": [last, last + datetime.timedelta(hours=5)] * 30,
+            "y": [0, 1, 1, 0, 1, 1, 1, 1, 0, 0, 1, 1] * 5,
+        }
+    )
+    model = dlr.train(table, "y", features=["cat(x)", "weekday(t)"])
+    found = database(table, model.export("sql", dialect=dialect))["prediction"]
+    assert found == approx(model.predict(table), abs=1e-9)
+
+
+def test_names_that_differ_only_in_case_are_kept_apart_or_refused(table_t):
+    table = table_t.append_column("G", table_t["g"]).append_column("Label", table_t["g"])
+    assert 'AS "Label_input"' in dlr.train(table_t, "y").export("sql", keep=["Label"])
+    twins = dlr.train(table, "y", features=["g", "G"])
+    assert '"G"' in twins.export("sql", dialect="postgres")
+    with pytest.raises(dlr.InputError, match='"g" and "G" for one column'):
+        twins.export("sql")

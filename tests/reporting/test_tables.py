@@ -62,3 +62,9 @@ def test_no_cell_is_a_formula(to, command):
 def test_a_wrong_option_is_named(options, words, command, table_t):
     dlr.train(table_t, "y", link="probit").save("m.dlr")
     assert words in command("export", "m.dlr", *options, status=2).stderr
+
+
+def test_a_level_named_unseen_is_told_from_the_fallback():
+    model = dlr.train({"g": ["(unseen)", "a"] * 4, "y": [0, 1, 1, 1] * 2}, "y")
+    levels = [row["level"] for row in read(model.export("scorecard"))]
+    assert levels == ["", '"(unseen)"', "a", "(unseen)"]
