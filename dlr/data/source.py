@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -177,7 +176,7 @@ def _of_files(
     return Source(
         name,
         schema,
-        cut(_row_groups(footers if files else [], where), by_partition),
+        cut(_row_groups(footers if files else [], where, schema), by_partition),
         files=files,
         digest=digest,
         sizes=sizes,
@@ -194,23 +193,20 @@ def _name_of(addresses: list[Any]) -> str:
 def _footers(
     files: list[File], ranged: Sequence[str], copying: text.Copying
 ) -> list[parquet.Footer]:
-    has_text = any(file.is_text for file in files)
-    folder = copying.folder() if has_text else Path()
+    copies = text.copies([file for file in files if file.is_text], copying)
     known: dict[bytes, Any] = {}
 
-    def read(number: int) -> parquet.Footer:
-        file = files[number]
+    def read(file: File) -> parquet.Footer:
         if not file.is_text:
             return parquet.read_footer(file, file, ranged, known)
-        copy, blank = text.parquet_copy(file, folder, number)
-        footer = parquet.read_footer(file, copy, ranged, known)
+        copy = copies[file]
+        footer = parquet.read_footer(file, copy.stored, ranged, known)
+        blank = {name: type_ for name, type_ in copy.types.items() if type_ == pa.null()}
         ranges = [{n: ends for n, ends in own.items() if n not in blank} for own in footer.ranges]
-        schema = footer.schema | dict.fromkeys(blank, pa.null())
-        return replace(footer, schema=schema, ranges=ranges, marked=tuple(filter(blank.get, blank)))
+        return replace(footer, schema=footer.schema | blank, ranges=ranges, marked=copy.marked)
 
-    readers = _REMOTE_READERS if files[0].location.root else 1
-    with ThreadPoolExecutor(copying.at_once if has_text else readers) as pool:
-        return list(pool.map(read, range(len(files))))
+    with ThreadPoolExecutor(_REMOTE_READERS if files[0].location.root else 1) as pool:
+        return list(pool.map(read, files))
 
 
 def _partition_ranges(
@@ -219,14 +215,16 @@ def _partition_ranges(
     return {key: pa.array([value], pa.string()).cast(types[key]) for key, value in values}
 
 
-def _row_groups(footers: list[parquet.Footer], where: Filter | None) -> Iterator[Piece]:
+def _row_groups(
+    footers: list[parquet.Footer], where: Filter | None, schema: Schema
+) -> Iterator[Piece]:
     start = 0
     for footer in footers:
         for group, (rows, ends) in enumerate(zip(footer.group_rows, footer.ranges, strict=True)):
             ranges = {}
             for name, pair in ends.items():
                 with suppress(pa.ArrowException, TypeError, OverflowError):  # then it is just read
-                    ranges[name] = pa.array(pair, footer.schema[name])
+                    ranges[name] = pa.array(pair, footer.schema[name]).cast(schema[name])
             if rows and (where is None or where.may_pass(ranges)):
                 yield footer.piece(group, start)
             start += rows

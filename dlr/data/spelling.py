@@ -17,8 +17,9 @@ _LONG, _LOCAL = pa.decimal128(38), pa.timestamp("us")
 _SPELLINGS = {
     pa.int64(): _WHOLE,
     _LONG: _WHOLE,  # as floats, long ids would run together
-    # A long number with a plus is a telephone number.
-    pa.float64(): r"(?i)-?(0|[1-9]\d{0,37})|\+(0|[1-9]\d{0,5})|[-+]?(inf|infinity|nan)"
+    # Whole numbers only while a float tells them apart. A long one with a plus is a telephone's.
+    pa.float64(): r"(?i)-?(0|[1-9]\d{0,14}0*|[1-8]\d{15})"
+    r"|\+(0|[1-9]\d{0,5})|[-+]?(inf|infinity|nan)"
     r"|[-+]?((0|[1-9]\d*)\.\d*|\.\d+)(e[-+]?\d+)?|[-+]?\de[-+]?\d{1,3}",
     pa.bool_(): r"(?i)true|false",
     pa.date32(): _DAY,
@@ -33,6 +34,11 @@ def present(text: Any) -> Any:
     text = pc.utf8_trim_whitespace(text)
     marked = pc.is_in(text, pa.array(_MARKERS))
     return pc.if_else(marked, None, text) if pc.any(marked).as_py() else text
+
+
+def only_text_holds(types: set[pa.DataType]) -> bool:
+    """Whether a column that has these types in several files would be text in one."""
+    return pa.string() in types or {_LONG, pa.float64()} <= types
 
 
 def read(text: pa.Array, so_far: pa.DataType) -> tuple[pa.DataType, pa.Array]:

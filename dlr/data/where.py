@@ -232,10 +232,11 @@ def _comparable(name: str, column: Any, values: list[Any]) -> tuple[Any, pa.Arra
             common = given.type if values else type_
             return column.cast(common), given.cast(common)
         if pa.types.is_timestamp(type_) and kind(given.type) == "text":
+            unit = "ns" if type_.unit == "ns" else "us"  # nanoseconds end in the year 2262
             try:
-                return column, given.cast(pa.timestamp("ns", type_.tz))
+                return column, given.cast(pa.timestamp(unit, type_.tz))
             except pa.ArrowInvalid:  # a time with no zone is in the column's own
-                return column, pc.assume_timezone(given.cast(pa.timestamp("ns")), type_.tz or "UTC")
+                return column, pc.assume_timezone(given.cast(pa.timestamp(unit)), type_.tz or "UTC")
         if is_number(given.type) and kind(type_) == "text":  # partitions such as month=01
             return present(column.cast(pa.string())).cast(pa.float64()), given.cast(pa.float64())
         if is_number(given.type) and is_number(type_):

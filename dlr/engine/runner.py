@@ -6,7 +6,7 @@ import hashlib
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -119,14 +119,20 @@ class Runner:
     def _scratch(self) -> Path:
         return self._folders.enter_context(scratch_in(self.folder))
 
-    def open(self, data: Any, where: Filter | None, by_partition: bool = False) -> Source:
-        """The source, with the rows of each fragment known."""
+    def open(
+        self,
+        data: Any,
+        where: Filter | None,
+        by_partition: bool = False,
+        texts: Collection[str] = (),
+    ) -> Source:
+        """The source, with the rows of each fragment known. `texts` stay text if they are CSV."""
 
         def folder() -> Path:
             return Path(tempfile.mkdtemp(dir=self._scratch))
 
         at_once = self.budget.threads(Needs(task=COPYING_BYTES), self.threads)
-        source = open_source(data, where, Copying(folder, at_once), by_partition)
+        source = open_source(data, where, Copying(folder, at_once, texts), by_partition)
         return self.counted(replace(source, cores=self.cores))
 
     def counted(self, source: Source) -> Source:

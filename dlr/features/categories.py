@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from dlr.features.values import MISSING, RARE, label, levels, numbers, whole
 from dlr.settings import Kind, Settings
 
 SCALARS = ("text", "a number", "a boolean", "a date or time")
+_POINT = re.compile(r"-?\d+\.\d*").fullmatch
 
 
 def _level(value: Any) -> str:
@@ -71,7 +73,10 @@ class Cat(Term):
         return self.but(holds=kind(type_of(self.column)))
 
     def coded(self, batch: Batch) -> Coded:
-        codes, keys = levels(self._as_trained(batch))
+        column = self._as_trained(batch)
+        codes, keys = levels(column)
+        if self.holds in ("a boolean", "a number") and kind(plain(column.type)) == "text":
+            keys = pa.array(map(self._respelt, keys.to_pylist()), pa.string())
         if self.groups:
             places = pc.index_in(keys, pa.array(list(self.group_of), pa.string()))
             keys = pc.coalesce(
@@ -91,14 +96,16 @@ class Cat(Term):
             if self.holds == "a boolean" and found == "a number":
                 values = numbers(batch, self.column)
                 return pa.array(values != 0, mask=np.isnan(values))
-            if self.holds == "a boolean" and found == "text":
-                return column.cast(pa.string()).cast(pa.bool_())
         return column
 
-    def key(self, row: Row) -> str:
-        name = label(row[self.column])
+    def _respelt(self, name: str) -> str:
+        """One value at a time, so that a stray one leaves the others their levels."""
         if self.holds == "a boolean":
-            name = {"0": "false", "1": "true"}.get(name, name.lower())
+            return {"0": "false", "1": "true"}.get(name, name.lower())
+        return name.rstrip("0").rstrip(".") if self.holds == "a number" and _POINT(name) else name
+
+    def key(self, row: Row) -> str:
+        name = self._respelt(label(row[self.column]))
         return self.group_of.get(name, name)
 
     def order(self, labels: pa.Array) -> Ints:

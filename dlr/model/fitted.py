@@ -90,6 +90,11 @@ class Fitted:
         return effects
 
     @cached_property
+    def texts(self) -> list[str]:
+        """The columns that were text in training."""
+        return [name for name, type_ in self.facts.column_types.items() if type_ == "string"]
+
+    @cached_property
     def singles(self) -> frozenset[str]:
         """The columns that were float32 in training."""
         return frozenset(

@@ -37,7 +37,7 @@ def retrain(job: Job, date: datetime.date | None, fresh: bool, force: bool) -> d
             note = f"{date_text(last)} is in skip_dates, so there is nothing to judge a model on"
             return _answer({"date": date_text(last), "notes": [note]}, "unchanged", current)
         progress.current().phase("Reading footers")
-        days = open_days(runner, job, fitted + held)
+        days = open_days(runner, job, fitted + held, current.texts if current and not fresh else ())
         shaping = job.settings.of_model()
         window_now = replace(window, label_delay_days=0, skip_dates=())
         key = digest(fitted, held, sorted(days.stamps().items()), shaping, window_now)

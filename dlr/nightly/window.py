@@ -80,10 +80,10 @@ def _filter(job: Job, wanted: Collection[int]) -> where.Filter | None:
     )
 
 
-def open_days(runner: Runner, job: Job, wanted: Collection[int]) -> Days:
+def open_days(runner: Runner, job: Job, wanted: Collection[int], texts: Collection[str]) -> Days:
     """No fragment spans two days' partitions, or else two files, so its cut lasts as they do."""
     column = job.window.column
-    source = runner.open(list(job.data), _filter(job, wanted), by_partition=True)
+    source = runner.open(list(job.data), _filter(job, wanted), by_partition=True, texts=texts)
     pieces: Any = (piece for fragment in source.fragments for piece in fragment.pieces)
     if not all(column in dict(file.partition) for file in source.files):
         runs = (run for _, run in groupby(pieces, key=lambda piece: piece.file))

@@ -140,7 +140,7 @@ def judged(
     """The figures that `dlr evaluate` prints, and the sums behind them."""
     threshold = threshold_for(model, settings)
     with running(settings) as runner:
-        source = runner.open(data, where.parse(settings.where))
+        source = runner.open(data, where.parse(settings.where), texts=model.texts)
         progress.current().phase("Evaluating")
         judgement = judge(runner, source, model, threshold, by, with_levels)
     result: dict[str, Any] = {"label": _label(model, source, settings)} | figures(

@@ -115,7 +115,7 @@ def predict_to(
     predictor = Predictor(model, keep, threshold_for(model, settings), explainer)
     columns = list(dict.fromkeys([*scoring.needed_columns(model), *keep]))
     with running(settings) as runner:
-        source = runner.open(data, where.parse(settings.where))
+        source = runner.open(data, where.parse(settings.where), texts=model.texts)
         nothing = Batch(
             pa.schema(source.reading(columns).columns).empty_table(), 0, ((source.name, 0),)
         )
@@ -153,7 +153,7 @@ def _means(model: Fitted, batch: Batch) -> Floats:
 
 def predict_means(model: Fitted, data: Any, settings: Settings) -> Floats:
     with running(settings) as runner:
-        source = runner.open(data, where.parse(settings.where))
+        source = runner.open(data, where.parse(settings.where), texts=model.texts)
         columns, work = scoring.needed_columns(model), partial(_means, model)
         chunks = scoring_scan(runner, source, model, columns, work, NOTHING)
         return scoring.joined(model, list(runner.stream(chunks, itself, "predict")))

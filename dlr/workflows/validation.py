@@ -27,7 +27,8 @@ def split(runner: Runner, source: Source, settings: Settings) -> tuple[Source, S
     """The rows to fit on, and the held-out ones."""
     chosen = where.parse(settings.valid_where, "--valid-where")
     if settings.valid:
-        held = runner.open(list(settings.valid), chosen)
+        texts = [name for name, type_ in source.schema.items() if kind(type_) == "text"]
+        held = runner.open(list(settings.valid), chosen, texts=texts)
         if chosen is None and {f.location for f in held.files} & {f.location for f in source.files}:
             raise InputError("--valid names files that are also in the training data")
     else:

@@ -1,7 +1,6 @@
 import bz2
 import datetime
 import gzip
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -44,6 +43,8 @@ SAVED = {
     "blank lines.csv": "\n\n" + T.replace("\nb", "\n\nb") + "\n",
     "it's [1].csv": T.replace("a", '"a"').rstrip(),
     "t.csv.gz": gzip.compress(T.encode()),
+    "T.CSV.GZ": gzip.compress(T.encode()),
+    "commas within.tsv": T.replace(",", "\t").replace("\n", "\t1,5\n"),
     "t.csv.bz2": bz2.compress(T.encode()),
     "t.csv.zst": pa.compress(T.encode(), "zstd", asbytes=True),
 }
@@ -68,6 +69,8 @@ def test_how_a_file_was_saved_changes_nothing(save, name):
         ([2**53, 2**53 + 1], [2**53, 2**53 + 1]),
         ([2**64 - 1, 2**64 - 2], pa.array([2**64 - 1, 2**64 - 2], pa.uint64())),
         ([10**40, 10**40 + 1], [str(10**40), str(10**40 + 1)]),
+        ([2**60, 2**60 + 1, "NaN"], [str(2**60), str(2**60 + 1), "NaN"]),
+        ([10**20, 0.5], [1e20, 0.5]),
         (["2024-02-01", ""], [datetime.date(2024, 2, 1), None]),
         (["2024-02-01T10:30", ""], [datetime.datetime(2024, 2, 1, 10, 30), None]),
         ([1] * 9000 + [1.5], [1] * 9000 + [1.5]),
@@ -102,6 +105,8 @@ def test_the_model_says_what_a_column_of_na_alone_means(save, other, meant):
         (T + "b,1\n" * 30_000 + "b\n", "line 30,010 has too few fields"),
         ("Sales in May\n" + T, "first line must name the columns"),
         (T + '"b,1\nb,0\n', "quote"),
+        (T + '"b" c,1\n' + "b,1\n" * 5000, "quote"),
+        (T + "b" * 20_000_000, "4 MB"),
         (T + "b,1\r\n", "mixed line endings"),
         (T + "b,1\n" * 30_000 + "b,1\r\n" * 2, "mixed line endings"),
         (T.replace("a", "ø").encode("latin-1"), "UTF-8"),
@@ -115,7 +120,7 @@ def test_the_model_says_what_a_column_of_na_alone_means(save, other, meant):
         (column(["19 Mar 2024", "1-Apr-24", '"May 2, 2024"']), '"x".*dates'),
         (column(["2024-01-01", "2024-01-02", "Total"]), '"x".*dates.*Total'),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_file_that_could_be_misread_is_refused_with_the_cause(save, content, cause):
     with pytest.raises(dlr.InputError, match=rf"t\.csv.*{cause}"):
@@ -148,8 +153,42 @@ def test_a_field_of_two_lines_of_numbers_is_text():
         ("2024-02-01", "2024-02-01 01:00", [datetime.datetime(2024, 2, 1, h) for h in (0, 1)]),
     ],
 )
-def test_the_last_line_of_a_long_file_has_its_say_in_the_type(save, early, late, values):
+def test_the_last_line_of_a_long_file_has_its_say_in_the_type(save, tmp_path, early, late, values):
     (file,) = list_files([save(column([early] * 300_000 + [late]))])
-    copy, _ = text.parquet_copy(file, Path(file.location.parent.path), 0)
+    copy = text.copies([file], text.Copying(lambda: tmp_path, 1))[file].stored
     assert pq.read_metadata(copy.location.path).num_row_groups > 1
     assert pq.read_table(copy.location.path)["x"].to_pylist() == [values[0]] * 300_000 + values[1:]
+
+
+@pytest.mark.parametrize("shift", range(0, 40, 5))
+def test_line_breaks_within_quotes_add_no_rows_to_a_long_file(save, tmp_path, shift):
+    line = '1,"called customer\nno answer, left message",44,0\n'
+    (file,) = list_files([save("i" * (1 + shift) + ",note,age,y\n" + line * 200_000)])
+    copy = text.copies([file], text.Copying(lambda: tmp_path, 1))[file].stored
+    assert pq.read_metadata(copy.location.path).num_rows == 200_000
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [(["01234", "12345"], ["12345", "5.0"]), ([10**22 + 1, 10**22 + 2], [1.5])]
+)
+def test_several_files_give_the_model_of_their_lines_in_one(save, first, second):
+    paths = [save(column(first * 2), "a.csv"), save(column(second * 2), "b.csv")]
+    levels = {f"x={value}" for value in first + second}
+    assert counts(dlr.train(paths, "y", features=["cat(x)"])).keys() == levels
+
+
+@pytest.mark.parametrize(
+    ("trained", "scored"),
+    [
+        (["NA", "1", "3+", ""], ["NA", "1"]),
+        (["True", "False", "Unknown", "Unknown"], ["True", "False"]),
+        (["True", "False"], ["True", "False", "Unknown"]),
+        (["1.0", "2.50"], ["1.0", "2.50", "X"]),
+    ],
+)
+def test_a_rows_score_does_not_depend_on_the_other_rows_of_its_file(save, trained, scored):
+    path = save(column(trained * 5))
+    model = dlr.train(path, "y", features=["cat(x)"])
+    expected = model.predict(path)[:2]
+    assert expected[0] < 0.4 and expected[1] > 0.6
+    assert model.predict(save(column(scored), "new.csv"))[:2] == approx(expected)

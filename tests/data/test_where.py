@@ -95,3 +95,15 @@ def test_a_bad_filter_is_an_input_error_and_is_never_run(command, write, tmp_pat
     path = write("t.parquet", ROWS)
     command("train", path, "--target", "y", "--where", where, "-o", "m.dlr", status=2)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("where", "rows"), [("t >= '2024-01-01 05:00'", 8), ("t < '9999-12-31'", 8)]
+)
+def test_open_ended_times_compare_with_dates_of_another_file(write, where, rows):
+    times = [datetime.datetime(2024, 1, 1, 10), datetime.datetime(9999, 12, 31)]
+    paths = [
+        write("a.parquet", {"t": [datetime.date(2024, 1, 1)] * 4, "y": [0, 1] * 2}),
+        write("b.parquet", {"t": times * 4, "y": [0, 0, 1, 1] * 2}),
+    ]
+    assert dlr.train(paths, "y", features=["month(t)"], where=where).info["rows"] == rows
