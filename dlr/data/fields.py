@@ -20,8 +20,15 @@ _READ = """
                   all_varchar = true, hive_partitioning = false, buffer_size = 8388608,
                   parallel = false, sample_size = 2048, store_rejects = true,
                   rejects_limit = 100{separator})
+    WHERE #1 IS DISTINCT FROM '{end}'
 """
-_REJECT = "SELECT line, error_type, error_message FROM reject_errors ORDER BY line LIMIT 1"
+# The serial reader drops all that follows an unclosed quote. So the copy gets one more line, which
+# is then a stray quote, and otherwise a short line that is known by its text.
+_END = 'end"of the file'
+_REJECT = f"""
+    SELECT line, error_type, error_message FROM reject_errors
+    WHERE trim(csv_line, chr(10) || chr(13)) != '{_END}' ORDER BY line LIMIT 1
+"""
 _UNEVEN = "; the first line must name the columns, and each other line have one field for each"
 _CAUSES = {
     "INVALID ENCODING": "is not UTF-8; save the file as UTF-8",
@@ -39,6 +46,7 @@ _GROUP_BYTES = 32 << 20
 
 def unpack(location: Location, source: Path) -> None:
     """Fetched and unpacked, under a name that DuckDB can't take for a glob."""
+    ending, last = b"", b""
     codec = _CODECS.get(location.name.lower().rpartition(".")[2])
     try:
         with (
@@ -49,12 +57,19 @@ def unpack(location: Location, source: Path) -> None:
                 if len(chunk) == _LINE_BYTES and b"\n" not in chunk and b"\r" not in chunk:
                     raise InputError(f"{location}: a line is past the limit of 4 MB")
                 plain.write(chunk)
+                ending, last = ending or _line_ending(chunk), chunk[-1:]
+            plain.write((b"" if last in b"\r\n" else ending) + _END.encode())
     except OSError as error:
         if is_storage_fault(error):
             raise
         raise InputError(f"{location}: can't be unpacked: {first_line(error)}") from error
-    if not source.stat().st_size:
+    if not last:
         raise InputError(f"{location}: the file is empty, without even a header")
+
+
+def _line_ending(start: bytes) -> bytes:
+    found = re.match(rb'(?:"[^"]*"|[^\r\n])*+(\r\n?|\n)', start)
+    return found[1] if found else b"\n"
 
 
 def split(location: Location, source: Path) -> Iterator[pa.Table]:
@@ -63,7 +78,7 @@ def split(location: Location, source: Path) -> Iterator[pa.Table]:
 
     skip, header = _header(location, source)
     tabs = ", delim = '\t'" if ".tsv" in location.name.lower() and "\t" in header else ""
-    query = _READ.format(source=str(source).replace("'", "''"), skip=skip, separator=tabs)
+    query = _READ.format(source=str(source).replace("'", "''"), skip=skip, separator=tabs, end=_END)
     try:
         with duckdb.connect(config=dict(_CONFIG)) as database:
             rows = database.sql(query)

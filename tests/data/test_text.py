@@ -1,10 +1,14 @@
 import bz2
+import csv
 import datetime
 import gzip
+import io
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 
 import dlr
@@ -40,6 +44,8 @@ SAVED = {
     "t.tsv": T.replace(",", "\t"),
     "semicolons.csv": T.replace(",", ";"),
     "windows.CSV": "\ufeff" + T.replace("\n", "\r\n"),
+    "no last ending.csv": T.replace("\n", "\r\n").rstrip(),
+    "old mac.csv": T.replace("\n", "\r").rstrip(),
     "blank lines.csv": "\n\n" + T.replace("\nb", "\n\nb") + "\n",
     "it's [1].csv": T.replace("a", '"a"').rstrip(),
     "t.csv.gz": gzip.compress(T.encode()),
@@ -106,6 +112,9 @@ def test_the_model_says_what_a_column_of_na_alone_means(save, other, meant):
         ("Sales in May\n" + T, "first line must name the columns"),
         (T + '"b,1\nb,0\n', "quote"),
         (T + '"b" c,1\n' + "b,1\n" * 5000, "quote"),
+        (T + "b,1\n" * 3000 + 'b,"1\n' + "b,1\n" * 3000, "line 3,010 .*quote"),
+        (T + "b,1\n" * 3000 + '"\n' + "b,1\n" * 3000, "line 3,010 .*quote"),
+        (T + "b,1\n" * 3000 + 'b,"1', "line 3,010 .*quote"),
         (T + "b" * 20_000_000, "4 MB"),
         (T + "b,1\r\n", "mixed line endings"),
         (T + "b,1\n" * 30_000 + "b,1\r\n" * 2, "mixed line endings"),
@@ -120,7 +129,7 @@ def test_the_model_says_what_a_column_of_na_alone_means(save, other, meant):
         (column(["19 Mar 2024", "1-Apr-24", '"May 2, 2024"']), '"x".*dates'),
         (column(["2024-01-01", "2024-01-02", "Total"]), '"x".*dates.*Total'),
     ],
-    ids=range(18),
+    ids=range(21),
 )
 def test_a_file_that_could_be_misread_is_refused_with_the_cause(save, content, cause):
     with pytest.raises(dlr.InputError, match=rf"t\.csv.*{cause}"):
@@ -192,3 +201,24 @@ def test_a_rows_score_does_not_depend_on_the_other_rows_of_its_file(save, traine
     expected = model.predict(path)[:2]
     assert expected[0] < 0.4 and expected[1] > 0.6
     assert model.predict(save(column(scored), "new.csv"))[:2] == approx(expected)
+
+
+@given(
+    st.integers(1, 4).flatmap(
+        lambda width: st.lists(
+            st.lists(st.text('ab ,;"\n', max_size=4), min_size=width, max_size=width), max_size=5
+        ).filter(bool)
+    ),
+    st.sampled_from(["\n", "\r\n"]),
+    st.booleans(),
+)
+def test_what_python_writes_as_csv_is_read_back(tmp_path_factory, rows, ending, last_ending):
+    rows = [[f"v{value}" for value in row] for row in rows]
+    content = io.StringIO()
+    csv.writer(content, lineterminator=ending).writerows([list("wxyz")[: len(rows[0])], *rows])
+    folder = tmp_path_factory.mktemp("csv")
+    written = content.getvalue() if last_ending else content.getvalue().removesuffix(ending)
+    (folder / "t.csv").write_bytes(written.encode())
+    (file,) = list_files([folder / "t.csv"])
+    copy = text.copies([file], text.Copying(lambda: folder, 1))[file].stored
+    assert [list(row.values()) for row in pq.read_table(copy.location.path).to_pylist()] == rows
