@@ -16,6 +16,7 @@ from dlr.model.fitted import Fitted
 from dlr.nightly.cache import digest
 from dlr.nightly.candidate import Recipe
 from dlr.nightly.job import Job
+from dlr.nightly.ledger import earlier_standard
 from dlr.nightly.lock import locked
 from dlr.nightly.night import Night, loss_of
 from dlr.nightly.registry import Record, Registry, version_of
@@ -37,10 +38,14 @@ def retrain(job: Job, date: datetime.date | None, fresh: bool, force: bool) -> d
             note = f"{date_text(last)} is in skip_dates, so there is nothing to judge a model on"
             return _answer({"date": date_text(last), "notes": [note]}, "unchanged", current)
         progress.current().phase("Reading footers")
-        days = open_days(runner, job, fitted + held, current.texts if current and not fresh else ())
         shaping = job.settings.of_model()
+        keeps = serving and not fresh and _unchanged(serving["settings"], shaping)
+        earlier = earlier_standard(state, fitted)
+        wanted = [day for day in earlier if day not in skipped] + fitted + held
+        days = open_days(runner, job, wanted, current.texts if current and keeps else ())
+        stamps = sorted(entry for entry in days.stamps().items() if entry[0] not in earlier)
         window_now = replace(window, label_delay_days=0, skip_dates=())
-        key = digest(fitted, held, sorted(days.stamps().items()), shaping, window_now)
+        key = digest(fitted, held, stamps, shaping, window_now)
         verdict_key = digest(key, job.gate, version_of(current), state.held)
         if (repeat := _repeated(records, serving, key, verdict_key, fresh, force)) is not None:
             if force and state.held:
@@ -49,9 +54,8 @@ def retrain(job: Job, date: datetime.date | None, fresh: bool, force: bool) -> d
                 repeat, "refused" if repeat["status"] == "refused" else "unchanged", current
             )
 
-        keeps = serving and not fresh and _unchanged(serving["settings"], shaping)
         recipe = Recipe(**serving["recipe"]) if serving and keeps else None
-        night = Night(runner, days, state, current, recipe, not fresh, fitted, held)
+        night = Night(runner, days, state, current, recipe, not fresh, fitted, held, earlier)
         night.reasons += _obstacles(state.held, serving, date_text(last))
         if force or not night.reasons:
             night.run(force)

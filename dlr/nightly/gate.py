@@ -46,19 +46,21 @@ class Usual:
     days: list[Day]
     model: Fitted
     gate: Gate
-    earlier: Sequence[Sequence[float]] = ()  # the totals of days whose rows are gone
+    # For a day that passed before its files were written again: its totals then. They say
+    # nothing of its terms, so those are not checked.
+    before: Sequence[float] = ()
 
-    def checks(self, day: Day | None, drift: bool = True) -> list[Check]:
+    def checks(self, day: Day | None) -> list[Check]:
         if day is None:
             return [EMPTY]
-        if not self.days and not self.earlier:
+        if not self.days and not self.before:
             return []
-        drifts = self._drifts(day) if drift and self.days else ()
+        drifts = () if self.before else self._drifts(day)
         return [self._rows(day), *self._rates(day), self._direction(day), *drifts]
 
     @cached_property
     def _totals(self) -> Floats:
-        return np.array([*(day.totals for day in self.days), *self.earlier])
+        return np.array([*(day.totals for day in self.days), *filter(None, [self.before])])
 
     def _rows(self, day: Day) -> Check:
         smallest = float(self._totals[:, 0].min())

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Collection, Iterable
 
-from dlr.features.days import date_text
+from dlr.features.days import date_text, day_of
 from dlr.nightly.candidate import Candidate
 from dlr.nightly.gate import Check, Usual
 from dlr.nightly.job import Gate
@@ -14,6 +15,22 @@ from dlr.nightly.registry import State
 _NO_FILES = "none"  # the stamp of a day that has no rows
 
 
+def _with_rows(verdicts: dict[str, str]) -> set[int]:
+    dates = (date for date, stamp in verdicts.items() if stamp != _NO_FILES)
+    return {day_of(datetime.date.fromisoformat(date)) for date in dates}
+
+
+def earlier_standard(state: State, fitted: list[int]) -> list[int]:
+    """The last accepted days, if refusals have lasted until the window has none."""
+    if not fitted:
+        return []
+    accepted = sorted(day for day in _with_rows(state.accepted) if day <= fitted[-1])
+    if not accepted or accepted[-1] >= fitted[0]:
+        return []
+    lasting = any(accepted[-1] < day <= fitted[-1] for day in _with_rows(state.refused))
+    return accepted[-len(fitted) :] if lasting else []
+
+
 class Ledger:
     """Brings `state` up to date with tonight's verdicts."""
 
@@ -21,23 +38,18 @@ class Ledger:
         self, state: State, stamps: dict[int, str], fitted: list[int], gate: Gate, same_job: bool
     ) -> None:
         self.state, self.stamps, self.gate = state, stamps, gate
-        self._totals = dict(state.totals) if same_job else {}
+        self.once_refused = _with_rows(state.refused)
+        self._totals = state.totals if same_job else {}
         self._first = not state.accepted
-        self._doubted = {
-            day for day in stamps if state.refused.get(date_text(day), _NO_FILES) != _NO_FILES
-        }
-        present = [day for day in fitted if day in stamps]
-        # Then the window itself can't say what is usual.
-        self.drained = not self._doubted.isdisjoint(present) and not any(map(self._known, present))
         # One file that is rewritten nightly changes every stamp, and so does a backfill.
-        present = [day for day in present if not self.is_refused(day)]
+        present = [day for day in fitted if day in stamps and day not in self.once_refused]
         self._in_bulk = 2 * sum(not self._is_accepted(day) for day in present) > len(present)
 
     def _stamp(self, day: int) -> str:
         return self.stamps.get(day, _NO_FILES)
 
-    def _known(self, day: int) -> bool:
-        """Accepted at some time, though its files may have changed since."""
+    def was_accepted(self, day: int) -> bool:
+        """Its files may have changed since."""
         return date_text(day) in self.state.accepted
 
     def _is_accepted(self, day: int) -> bool:
@@ -64,19 +76,16 @@ class Ledger:
             return {day for day in days if date_text(day) in self.state.refused}
         return {day for day in days if not self._is_accepted(day)}
 
-    def checks_of_fitted(self, day: int, fitted: list[int], candidate: Candidate) -> list[Check]:
-        """With few days left as they were accepted, all serve that were never refused."""
-        if self.drained and self._totals:
-            usual = Usual([], candidate.model, self.gate, list(self._totals.values()))
-            return usual.checks(candidate.calendar.get(day))
-        apart = self._doubted if self._in_bulk and not self._first else self.unjudged(fitted)
-        return self.checks(day, set(fitted) - apart, candidate)
+    def standard_among(self, fitted: list[int]) -> set[int]:
+        """After a long gap too few days are known to give a range, so all of them serve."""
+        everyone = self._in_bulk and not self._first
+        return set(fitted) - (set() if everyone else self.unjudged(fitted))
 
     def checks(self, day: int, standard: Collection[int], candidate: Candidate) -> list[Check]:
         """A day that was only copied must not lose its place for having been the extreme one."""
-        calendar, date = candidate.calendar, date_text(day)
+        calendar = candidate.calendar
         others = [calendar[each] for each in sorted(standard) if each != day and each in calendar]
-        if not (self._in_bulk and self._known(day) and day in calendar):
+        if not (self._in_bulk and self.was_accepted(day) and day in calendar):
             return Usual(others, candidate.model, self.gate).checks(calendar.get(day))
-        before = self._totals.get(date, calendar[day].totals)
-        return Usual(others, candidate.model, self.gate, [before]).checks(calendar[day], False)
+        before = self._totals.get(date_text(day), calendar[day].totals)
+        return Usual(others, candidate.model, self.gate, before).checks(calendar[day])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -31,6 +32,7 @@ class Night:
     warm: bool
     fitted: list[int]
     held: list[int]
+    earlier: list[int]  # accepted days before the window, if it has none of its own
     model: Fitted | None = None
     reasons: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -41,13 +43,18 @@ class Night:
         """With `force`, the held-out days are accepted whatever the gate says."""
         stamps, gate = self.days.stamps(), self.days.job.gate
         self._ledger = ledger = Ledger(self.state, stamps, self.fitted, gate, bool(self.recipe))
-        for day in self.fitted if force and ledger.drained else ():
-            ledger.accept(day)  # there is nothing else to fit on
+        present = [day for day in self.fitted if day in stamps]
         self._leave_out_refused()
         if not force and not any(day in stamps for day in self.held):
             for day in self.held:
                 self._record(day, [EMPTY])
-        elif (candidate := self._candidate()) is not None:
+            return
+        self._screen()
+        if force and not self.fitted:
+            self.fitted, self.notes = present, []
+            for day in present:
+                ledger.accept(day)
+        if (candidate := self._candidate()) is not None:
             self.model, self.recipe = candidate.model, candidate.recipe
             self.notes += candidate.notes
             self._judge_held(candidate)
@@ -65,37 +72,55 @@ class Night:
         self.fitted = [day for day in self.fitted if day not in out and day in stamps]
         self.held = [day for day in self.held if day not in out]
 
+    def _screen(self) -> None:
+        """Days under suspicion are judged by a model that has not learnt from them."""
+        ledger = self._ledger
+        doubted = [day for day in self.fitted if self.earlier or day in ledger.once_refused]
+        trusted = [
+            d for d in self.earlier or self.fitted if d in ledger.stamps and d not in doubted
+        ]
+        if doubted and trusted:
+            self._sift(doubted, trusted, self._trained(trusted, doubted, doubted))
+            for day in set(doubted).intersection(self.fitted):
+                ledger.accept(day)
+        elif doubted:
+            self.fitted = []
+            self.notes.append("no accepted day is left in the data to measure the others against")
+
     def _candidate(self) -> Candidate | None:
         """A bad day among those to fit on is left out, and the fit is made again."""
         ledger = self._ledger
         while self.fitted:
-            new = ledger.unjudged(self.fitted)
-            days = (self.fitted, self.held, [*new, *self.held])
-            candidate = train_candidate(
-                self.runner, self.days, *days, self.current, self.recipe, self.warm
-            )
-            failed = {
-                day: reasons[0]
-                for day in sorted(new)
-                if (reasons := _reasons(ledger.checks_of_fitted(day, self.fitted, candidate)))
-            }
-            if not failed:
+            new = sorted(ledger.unjudged(self.fitted))
+            candidate = self._trained(self.fitted, self.held, [*new, *self.held])
+            if self._sift(new, ledger.standard_among(self.fitted), candidate):
                 for day in self.fitted:
                     ledger.accept(day)
                 return candidate
-            for day, reason in failed.items():
-                self.fitted.remove(day)
-                ledger.refuse(day)
-                self.notes.append(f"left out {date_text(day)}: {reason}")
-        advice = "; if the refused days are right, --force accepts them" if ledger.drained else ""
+        advice = "; if the days left out are right, --force accepts them" if self.notes else ""
         self.reasons.append(f"the window has no rows to fit on{advice}")
         return None
+
+    def _trained(self, fitted: list[int], held: list[int], new: list[int]) -> Candidate:
+        return train_candidate(
+            self.runner, self.days, fitted, held, new, self.current, self.recipe, self.warm
+        )
+
+    def _sift(self, days: list[int], standard: Collection[int], candidate: Candidate) -> bool:
+        """Leaves out the days that fail, and says whether all passed."""
+        failed = {day: _reasons(self._ledger.checks(day, standard, candidate)) for day in days}
+        for day, reasons in failed.items():
+            if reasons:
+                self.fitted.remove(day)
+                self._ledger.refuse(day)
+                self.notes.append(f"left out {date_text(day)}: {reasons[0]}")
+        return not any(failed.values())
 
     def _judge_held(self, candidate: Candidate) -> None:
         """A held-out day that an earlier night accepted is part of the standard already."""
         ledger, standard = self._ledger, list(self.fitted)
         for day in self.held:
-            known = day != self.held[-1] and date_text(day) in self.state.accepted
+            known = day != self.held[-1] and ledger.was_accepted(day)
             if not known or ledger.unjudged([day]):
                 self._record(day, ledger.checks(day, standard, candidate))
             if known and not ledger.is_refused(day):

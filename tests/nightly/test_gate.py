@@ -191,7 +191,8 @@ def test_forcing_a_fit_that_did_not_converge_is_status_3(site, command):
 
 
 @pytest.mark.parametrize("one_file", [False, True])
-def test_broken_labels_stay_refused_after_they_fill_the_window(bare, write, one_file):
+@pytest.mark.parametrize("broken", [fault for fault, _ in FAULTS[:3]])
+def test_broken_days_stay_refused_after_they_fill_the_window(bare, write, one_file, broken):
     tables = []
 
     def arrive(day, fault):
@@ -201,17 +202,19 @@ def test_broken_labels_stay_refused_after_they_fill_the_window(bare, write, one_
 
     bare.configure(bins=4)
     for day in range(1, 17):
-        arrive(day, rarer if day > 5 else dict)
+        arrive(day, broken if day > 5 else dict)
         if day >= 5:
-            result = bare.night(day, "refused" if day > 5 else "promoted")
+            result = bare.night(day, "refused" if day > 5 else "promoted", fresh=day == 12)
     assert "--force" in result["reasons"][0]
     assert bare.fitted(16, force=True) == [12, 13, 14, 15]
     for day in (17, 18):
-        arrive(day, rarer)
+        arrive(day, broken)
         assert len(bare.fitted(day)) == 4
 
 
-def test_good_days_end_a_fault_that_outlasted_the_window(site):
+@pytest.mark.parametrize("days", [1, 4])
+def test_good_days_end_a_fault_that_outlasted_the_window(site, days):
+    site.configure(bins=4, window={"days": days})
     site.night(5)
     for day in range(6, 11):
         site.put(day, rarer(site.rows(day)))
@@ -266,3 +269,14 @@ def test_fresh_takes_up_a_new_class(site):
         site.night(6)
     assert 6 in site.fitted(7, fresh=True)
     site.night(8)
+
+
+def test_with_every_accepted_day_gone_a_refusal_lasts_until_force(site):
+    site.configure(bins=4, window={"days": 1})
+    site.night(5)
+    site.spoil(6)
+    site.night(6, "refused")
+    for day in range(1, 6):
+        shutil.rmtree(site.path(day).parent)
+    assert "no accepted day" in site.night(8, "refused")["notes"][0]
+    assert site.fitted(8, force=True) == [7]
