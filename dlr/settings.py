@@ -57,6 +57,7 @@ def text(metavar: str) -> Kind:
 def texts(metavar: str) -> Kind:
     def parse(value: Any) -> tuple[str, ...]:
         items = [value] if isinstance(value, str | os.PathLike) else value
+        _require(items, getattr(items, "ndim", 1) == 1)  # a frame would give its columns' names
         return tuple(str(os.fspath(item)) for item in items)
 
     return Kind(metavar, "text, or a list of texts", parse, repeats=True)

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dlr.data.schema import Schema, kind, plain
 from dlr.data.spelling import present as without_markers
 from dlr.errors import InputError, first_line
 
 ROW_NUMBER = "\0row"  # a column that every source has, and no file can
+_ANY_HOUR = {"ambiguous": "earliest", "nonexistent": "latest"}  # some zones change at midnight
 
 
 def conformed(
@@ -38,6 +40,8 @@ def conformed(
                     array = array.cast(pa.dictionary(pa.int32(), plain(array.type)))
                 if pa.types.is_decimal(array.type) and pa.types.is_floating(type_):
                     array = array.cast(pa.string())  # the direct cast can be off in the last place
+                if pa.types.is_date(array.type) and getattr(type_, "tz", None):
+                    array = pc.assume_timezone(array.cast(pa.timestamp("s")), type_.tz, **_ANY_HOUR)
                 array = array.cast(type_)
         except pa.ArrowException as error:
             cause = f"can't be read as {type_}, like the other files: {first_line(error)}"

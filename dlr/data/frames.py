@@ -25,18 +25,44 @@ def to_table(data: Any, columns: Sequence[str] | None = None) -> pa.Table:
         if library_of(data) == "pandas":
             frame = data.rename(columns=str)
             kept = [c for c in frame if columns is None or any(_within(n, c) for n in columns)]
-            return pa.Table.from_pandas(frame[kept or frame.columns[:1]], preserve_index=False)
+            frame = frame[kept or frame.columns[:1]]
+            return pa.Table.from_pandas(_with_named_ranges(frame), preserve_index=False)
         if library_of(data) == "polars":
             return (data.collect() if hasattr(data, "collect") else data).to_arrow()
         if isinstance(data, Mapping):
-            return pa.table(dict(data)) if is_columns(data) else pa.Table.from_pylist([dict(data)])
+            return _of_columns(data if is_columns(data) else {n: [v] for n, v in data.items()})
         if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
             names = dict.fromkeys(name for row in data for name in row)
-            return pa.table({name: [row.get(name) for row in data] for name in names})
+            return _of_columns({name: [row.get(name) for row in data] for name in names})
         return pa.table(data)
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
         cause = "; ".join(map(str, error.args)) or first_line(error)
         raise InputError(f"can't read a {type(data).__name__} as a table: {cause}") from error
+
+
+def _of_columns(columns: Mapping[str, Any]) -> pa.Table:
+    """In lists, NaN and NaT are missing among values of any type, as pandas leaves them."""
+    arrays = dict(columns)
+    for name, values in columns.items():
+        if isinstance(values, list | tuple):
+            try:
+                arrays[name] = pa.array(values, from_pandas=True)
+            except pa.ArrowException as error:
+                raise ValueError(f'column "{name}": {first_line(error)}') from error
+    return pa.table(arrays)
+
+
+def _with_named_ranges(frame: Any) -> Any:
+    """The levels that `pandas.cut` makes are text such as (0, 10]; to Arrow they are structs."""
+    for name, dtype in frame.dtypes.items():
+        if str(getattr(getattr(dtype, "categories", None), "dtype", "")).startswith("interval"):
+            frame = frame.assign(**{name: frame[name].cat.rename_categories(str)})
+    return frame
+
+
+def is_lazy(data: Any) -> bool:
+    """Whether it may yet read from files."""
+    return library_of(data) == "dask" or any(hasattr(type(data), n) for n in ("collect", "files"))
 
 
 def is_small(data: Any, rows: int) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from dlr.data.frames import is_lazy
 from dlr.data.listing import list_files
 from dlr.data.schema import kind, plain
 from dlr.data.source import is_paths
@@ -19,11 +20,12 @@ from dlr.data.storage import Location, failing_as, locate, require_bucket, stage
 from dlr.errors import InputError, RunError
 
 _MARK = b"dlr predictions\n"  # in _SUCCESS: only a folder that has it may be replaced
+_NAMES_BYTES = 1 << 20  # of a CSV file's start or a Parquet file's end, which name its columns
 _FORMULA = r"^[\s]*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
-def destination(address: Any, inputs: Iterable[Any], folder: bool = False) -> Location:
+def destination(address: Any, inputs: Sequence[Any], folder: bool = False) -> Location:
     """Checked before the work starts, so that none is wasted."""
     target = locate(address)
     for data in filter(is_paths, inputs):
@@ -41,6 +43,8 @@ def destination(address: Any, inputs: Iterable[Any], folder: bool = False) -> Lo
         raise InputError(
             f"{target} is a {found}, but the output is a {wanted}; choose another name"
         )
+    if info.is_file and any(map(is_lazy, inputs)) and _holds_other_data(target):
+        raise InputError(f"writing {target} might replace the input; remove it, or choose another")
     if folder and target.children():
         mark = target / "_SUCCESS"
         foreign = any(not c.base_name.startswith(("part-", "_", ".")) for c in target.children())
@@ -48,6 +52,15 @@ def destination(address: Any, inputs: Iterable[Any], folder: bool = False) -> Lo
             raise InputError(f"{target} holds files that are not dlr's predictions; choose another")
     _check_writable(target)
     return target
+
+
+def _holds_other_data(target: Location) -> bool:
+    """A lazy frame does not say which files it reads, so only predictions are written over."""
+    if not is_one_file(target):
+        return False
+    with failing_as(target), target.system.open_input_file(target.path) as file:
+        file.seek(0 if target.name.lower().endswith(".csv") else max(0, file.size() - _NAMES_BYTES))
+        return b"prediction" not in file.read(_NAMES_BYTES)
 
 
 def _check_writable(target: Location) -> None:

@@ -121,16 +121,21 @@ def _of_dask_frame(frame: Any) -> Source:
     if not hasattr(frame, "_meta_nonempty"):
         raise InputError("a Dask array has no column names; use dlr.LogisticRegression or dlr.GLM")
     # Its meta says only `object` for lists, dates and decimals, so a few real rows are asked for.
-    vague = any(str(dtype) == "object" for dtype in frame.dtypes)
-    with warnings.catch_warnings(action="ignore"):  # that there are fewer
-        schemas = [frame.head(1000, npartitions=1)] if vague else []
-    found = [columns_of(frames.to_table(f).schema, frames.ORIGIN) for f in [*schemas, frame._meta]]
-    schema = {name: pa.string() if t == pa.null() else t for name, t in found[0].items()}
+    found = _columns_in(frame._meta)
+    for partitions in (1, -1):  # all of them, if the first has no value to show
+        if pa.null() in found.values():
+            with warnings.catch_warnings(action="ignore"):  # that there are fewer
+                found = _columns_in(frame.head(1000, npartitions=partitions))
+    schema = {name: pa.string() if t == pa.null() else t for name, t in found.items()}
     fragments = [
         Fragment((frames.Held(part, -1, number << 40),), -1)  # row numbers need only be distinct
         for number, part in enumerate(frame.to_delayed())
     ]
     return Source(frames.ORIGIN, schema, fragments, counted=False)
+
+
+def _columns_in(frame: Any) -> Schema:
+    return columns_of(frames.to_table(frame).schema, frames.ORIGIN)
 
 
 def _of_dataset(dataset: Any) -> Source:

@@ -6,10 +6,9 @@ Null follows SQL: a comparison with it is neither true nor false, and such a row
 from __future__ import annotations
 
 import ast
-import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -184,7 +183,7 @@ def _filter(node: ast.expr, what: str) -> Filter:
 def _comparison(left: ast.expr, sign: ast.cmpop, right: ast.expr, what: str) -> Filter:
     name, other, function = _column(left), _column(right), _OPERATORS.get(type(sign))
     if name and other and function:
-        return Rowwise((name, other), operator.attrgetter(function)(pc))
+        return Rowwise((name, other), partial(_compared, function))
     if other and function:
         name, right, function = other, left, _MIRRORED.get(function, function)
     if not name:
@@ -219,7 +218,24 @@ def _is_missing(column: Any) -> Any:
 
 
 def _decoded(column: Any) -> Any:
-    return column.cast(plain(column.type))
+    """With null for NaN, which is missing everywhere else, and 0 for -0."""
+    column = column.cast(plain(column.type))
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_nan(column), None, pc.add(column, pa.scalar(0, column.type)))
+    return column
+
+
+def _as_floats(column: Any, type_: pa.DataType) -> Any:
+    """A decimal goes through text, since the direct cast can be off in the last place."""
+    exact = column.cast(pa.string()) if pa.types.is_decimal(column.type) else column
+    return exact.cast(type_, safe=False)
+
+
+def _compared(function: str, *pair: Any) -> Any:
+    floats = [each.type for each in pair if pa.types.is_floating(each.type)]
+    if floats and any(pa.types.is_decimal(each.type) for each in pair):
+        pair = tuple(_as_floats(each, floats[0]) for each in pair)
+    return pc.call_function(function, pair)
 
 
 def _comparable(name: str, column: Any, values: list[Any]) -> tuple[Any, pa.Array]:
@@ -243,10 +259,11 @@ def _comparable(name: str, column: Any, values: list[Any]) -> tuple[Any, pa.Arra
             if pa.types.is_integer(type_) and pa.types.is_integer(given.type):
                 wide = pa.decimal128(20) if type_ == pa.uint64() else pa.int64()
                 return column.cast(wide), given.cast(wide)
-            if pa.types.is_decimal(type_):
-                column = column.cast(pa.string())  # the direct cast can be off in the last place
+            if pa.types.is_decimal(type_) and pa.types.is_integer(given.type):
+                wide = pa.decimal256(76, type_.scale)  # as floats, long ids would run together
+                return column.cast(wide), given.cast(wide)
             common = type_ if pa.types.is_floating(type_) else pa.float64()
-            return column.cast(common, safe=False), given.cast(common, safe=False)
+            return _as_floats(column, common), given.cast(common, safe=False)
         if kind(given.type) in ("text", kind(type_)):
             return column, given.cast(type_)
     except (pa.ArrowException, OverflowError):

@@ -24,6 +24,7 @@ from dlr.features.values import MISSING, RARE, label, levels, numbers, whole
 from dlr.settings import Kind, Settings
 
 SCALARS = ("text", "a number", "a boolean", "a date or time")
+_AS_NUMBER = {"false": "0", "true": "1"}
 _POINT = re.compile(r"-?\d+\.\d*").fullmatch
 
 
@@ -75,7 +76,7 @@ class Cat(Term):
     def coded(self, batch: Batch) -> Coded:
         column = self._as_trained(batch)
         codes, keys = levels(column)
-        if self.holds in ("a boolean", "a number") and kind(plain(column.type)) == "text":
+        if self.holds in ("a boolean", "a number") and kind(plain(column.type)) != self.holds:
             keys = pa.array(map(self._respelt, keys.to_pylist()), pa.string())
         if self.groups:
             places = pc.index_in(keys, pa.array(list(self.group_of), pa.string()))
@@ -102,7 +103,9 @@ class Cat(Term):
         """One value at a time, so that a stray one leaves the others their levels."""
         if self.holds == "a boolean":
             return {"0": "false", "1": "true"}.get(name, name.lower())
-        return name.rstrip("0").rstrip(".") if self.holds == "a number" and _POINT(name) else name
+        if self.holds != "a number":
+            return name
+        return name.rstrip("0").rstrip(".") if _POINT(name) else _AS_NUMBER.get(name, name)
 
     def key(self, row: Row) -> str:
         name = self._respelt(label(row[self.column]))

@@ -95,11 +95,11 @@ class Fitted:
         return [name for name, type_ in self.facts.column_types.items() if type_ == "string"]
 
     @cached_property
-    def singles(self) -> frozenset[str]:
-        """The columns that were float32 in training."""
-        return frozenset(
-            name for name, type_ in self.facts.column_types.items() if type_ == "float"
-        )
+    def level_types(self) -> dict[str, str]:
+        """The training types of the columns whose exact values choose a bin or a level."""
+        parts = (part for term in self.columns.terms for part in term.walk())
+        names = {part.column for part in parts if part.function in ("bin", "cat")}
+        return {name: type_ for name, type_ in self.facts.column_types.items() if name in names}
 
     @cached_property
     def single_codes(self) -> dict[int, dict[tuple[str, float], float]]:
@@ -111,7 +111,7 @@ class Fitted:
                 codes := {
                     (part.column, float(np.float32(code))): code
                     for part in term.walk()
-                    if part.column in self.singles
+                    if self.level_types.get(part.column) == "float"
                     for code in getattr(part, "special", ())
                 }
             )

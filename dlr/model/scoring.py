@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -22,10 +23,11 @@ from dlr.features.assembly import assembled, narrowed
 from dlr.features.columns import as_rows
 from dlr.features.encoder import Encoded, columns_of
 from dlr.features.numbers import SLOPE, row_number
+from dlr.model.drift import as_trained, value_as_trained
 from dlr.model.fitted import Fitted
 
 STRUCT = "struct"
-_LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_PLAIN = (str, bytes, int, float, Decimal, np.number, np.bool_, type(None))
 _FEW_ROWS = 16  # up to here plain Python beats the fixed cost of Arrow's calls
 
 
@@ -57,6 +59,7 @@ class Scored:
             response = Response(
                 np.zeros(batch.table.num_rows, np.int8), offset=model.target.offsets(batch)
             )
+        batch = as_trained(model, batch)
         pieces = [list(map(narrowed, term.encode(batch))) for term in model.columns.terms]
         encoded = Encoded(*assembled(pieces, batch.table.num_rows), response, batch.first)
         return Scored(model, encoded, as_rows(encoded, response, *model.columns.place(encoded)))
@@ -113,12 +116,12 @@ def unseen_notes(model: Fitted, counts: Floats) -> list[str]:
 def predict(model: Fitted, data: Any) -> Floats:
     """The means of a frame, a dict of columns, one row as a dict, or a list of such rows."""
     needed = needed_columns(model)
-    rows = _few_rows(data, needed, model.singles)
-    if rows is not None:
+    rows = _few_rows(data, needed, {n for n, t in model.level_types.items() if t != "float"})
+    if rows is not None and all(isinstance(r[n], _PLAIN) for r in rows for n in model.level_types):
         margins = np.array([_row_margins(model, row) for row in rows]).reshape(-1, len(model.coef))
         with np.errstate(all="ignore"):
             return model.family.mean(margins.T)
-    source = of_table(frames.to_table(data, needed))
+    source = of_table(frames.to_table(data if rows is None else rows, needed))
     reading = source.reading(needed)
     batches = (batch for fragment in source.fragments for batch in fragment.batches(reading))
     return joined(model, [Scored.of(model, batch).means for batch in batches])
@@ -128,7 +131,7 @@ def joined(model: Fitted, means: list[Floats]) -> Floats:
     return np.concatenate(means) if means else model.family.mean(np.empty((len(model.coef), 0)))
 
 
-def _few_rows(data: Any, needed: list[str], singles: frozenset[str]) -> list[dict[str, Any]] | None:
+def _few_rows(data: Any, needed: list[str], doubles: set[str]) -> list[dict[str, Any]] | None:
     """The rows as dicts of the needed columns, if there are few and they hold plain values."""
     if isinstance(data, Mapping):
         if not frames.is_columns({name: data[name] for name in needed if name in data} or data):
@@ -137,8 +140,8 @@ def _few_rows(data: Any, needed: list[str], singles: frozenset[str]) -> list[dic
         names = {name: None for row in data for name in row}
         return [{name: _value(names | row, name) for name in needed} for row in data]
     elif frames.library_of(data) == "pandas" and data.ndim == 1:  # one row, as `iloc` gives it
-        return _few_rows([data.rename(str).to_dict()], needed, singles)
-    elif _is_plain_pandas(data, set(needed) - singles):
+        return _few_rows([data.rename(str).to_dict()], needed, doubles)
+    elif _is_plain_pandas(data, doubles):
         names = dict.fromkeys(map(str, data.columns.tolist()))
         records = [
             dict(zip(names, row, strict=True)) for row in data.to_numpy(object, na_value=None)
@@ -172,17 +175,10 @@ def _value(row: Mapping[str, Any], name: str) -> Any:
     raise InputError(f'{frames.ORIGIN}: no column "{name}"; {closest(name, map(str, row))}')
 
 
-def _as_single(value: Any) -> Any:
-    """A float32 again, if it was one before Python widened it: its level is 0.1, not 0.100…01."""
-    if isinstance(value, float) and abs(value) < _LARGEST_SINGLE:
-        return single if float(single := np.float32(value)) == value else value
-    return value
-
-
 def _row_margins(model: Fitted, row: dict[str, Any]) -> Floats:
     columns = model.columns
     slots, values = [0], [1.0]
-    row = row | {name: _as_single(row[name]) for name in model.singles}
+    row = row | {n: value_as_trained(row[n], type_) for n, type_ in model.level_types.items()}
     for number, (term, vocabulary) in enumerate(
         zip(columns.terms, columns.vocabularies, strict=True)
     ):

@@ -15,15 +15,18 @@ from dlr.blocks.rows import Rows
 from dlr.data import where
 from dlr.engine.arrays import as_array
 from dlr.engine.runner import running
+from dlr.errors import InputError
 from dlr.settings import Settings
+from dlr.workflows.fit import balanced
 from dlr.workflows.prepare import prepare
 from dlr.workflows.problem import references
 from dlr.workflows.train import check
+from dlr.workflows.validation import split
 
 
 @dataclass(frozen=True)
 class Design:
-    """Rows with no target are left out, and so are the intercept and reference levels."""
+    """Without held-out rows, rows with no target, the intercept and reference levels."""
 
     X: Any  # a Dask array of SciPy CSR chunks, in the data's units
     y: Any  # for classes, each row's place in `classes`
@@ -35,8 +38,13 @@ class Design:
 
 def design(data: Any, settings: Settings) -> Design:
     check(settings)
+    if settings.tunes:
+        raise InputError(
+            'design() does not tune; pass the features in a tuned model\'s info["tuned"]'
+        )
     with running(settings) as runner:
-        prepared = prepare(runner, runner.open(data, where.parse(settings.where)), settings)
+        source, _ = split(runner, runner.open(data, where.parse(settings.where)), settings)
+        prepared, balance = balanced(prepare(runner, source, settings), settings)
         sizes = runner.reduce(prepared.chunks, _size, "sizes")
         array = partial(as_array, prepared.chunks, runner.hand_over(), sizes)
     kept = np.flatnonzero(~references(prepared, settings))[1:]
@@ -48,7 +56,7 @@ def design(data: Any, settings: Settings) -> Design:
         prepared.columns.table()["name"].take(kept).to_pylist(),
         prepared.target.classes,
         array(_weight, floats, "weight")
-        if settings.weight or settings.trials or settings.sample_negatives
+        if settings.weight or settings.trials or settings.sample_negatives or balance
         else None,
         array(_offset, floats, "offset") if settings.offset else None,
     )

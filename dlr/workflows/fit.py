@@ -32,15 +32,19 @@ def family_for(prepared: Prepared, settings: Settings) -> Family:
     )
 
 
+def balanced(prepared: Prepared, settings: Settings) -> tuple[Prepared, tuple[float, ...]]:
+    """With the weights that --class-weight gives the classes, if any; and those weights."""
+    if not settings.class_weight:
+        return prepared, ()
+    mass, given = prepared.summary.classes, prepared.loader.emphasis
+    balance = tuple(mass.sum() / (len(mass) * mass))
+    of_class = tuple(np.multiply(balance, given.of_class or 1))
+    return prepared.emphasised(replace(given, of_class=of_class)), balance
+
+
 def fit(prepared: Prepared, settings: Settings, guess: Floats | None = None) -> Fitted:
     """`guess` has coefficients to start from, as `Fitted.effects` has them."""
-    balance: tuple[float, ...] = ()
-    if settings.class_weight:
-        mass, given = prepared.summary.classes, prepared.loader.emphasis
-        balance = tuple(mass.sum() / (len(mass) * mass))
-        prepared = prepared.emphasised(
-            replace(given, of_class=tuple(np.multiply(balance, given.of_class or 1)))
-        )
+    prepared, balance = balanced(prepared, settings)
     with blas.single_threaded(with_scipy=True):
         solved = solve_for(prepared, settings, guess)
         model = conclude(solved)

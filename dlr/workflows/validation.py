@@ -29,8 +29,10 @@ def split(runner: Runner, source: Source, settings: Settings) -> tuple[Source, S
     if settings.valid:
         texts = [name for name, type_ in source.schema.items() if kind(type_) == "text"]
         held = runner.open(list(settings.valid), chosen, texts=texts)
-        if chosen is None and {f.location for f in held.files} & {f.location for f in source.files}:
-            raise InputError("--valid names files that are also in the training data")
+        shared = {f.location for f in held.files} & {f.location for f in source.files}
+        if shared and (chosen is None or divided(runner, source, chosen)[1].rows):
+            advice = "; to hold out some of their rows, give --valid-where alone"
+            raise InputError(f"--valid names rows that are also in the training data{advice}")
     else:
         if (by := settings.holdout_by) and (found := kind(source.type_of(by))) not in SCALARS:
             raise InputError(f'--holdout-by needs plain values, but column "{by}" is {found}')

@@ -3,6 +3,9 @@
 import math
 from pathlib import Path
 
+import dask.dataframe as dd
+import polars as pl
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
@@ -66,3 +69,13 @@ def test_a_folder_of_other_files_is_not_replaced(command, write, table_t):
     before = snapshot()
     command("predict", "m.parquet", "data", "-o", "mine", status=2)
     assert snapshot() == before
+
+
+@pytest.mark.parametrize("lazily", [ds.dataset, dd.read_parquet, pl.scan_parquet])
+def test_a_lazy_input_is_not_replaced_but_earlier_predictions_are(table_t, write, lazily):
+    path, model = write("t.parquet", table_t), dlr.train(table_t, "y")
+    with pytest.raises(dlr.InputError, match="replace the input"):
+        model.predict_to(lazily(path), path)
+    assert pq.read_table(path) == table_t
+    for name in ("p.parquet", "p.csv") * 2:
+        assert model.predict_to(lazily(path), path.with_name(name))["rows"] == 8

@@ -1,4 +1,7 @@
+import datetime
+
 import dask.dataframe
+import pandas as pd
 import polars
 import pyarrow as pa
 import pyarrow.dataset
@@ -81,3 +84,21 @@ def test_no_files_and_no_rows_are_errors(table_t, write, tmp_path):
         fit(tmp_path)
     with pytest.raises(dlr.InputError, match="no rows"):
         fit(write("t.parquet", table_t[:0]))
+
+
+def test_a_dask_frame_with_an_empty_first_partition_keeps_its_lists():
+    frame = pd.DataFrame({"n": range(12), "tags": [["a"], ["a", "b"]] * 6, "y": [0, 1, 1] * 4})
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = dask.dataframe.from_pandas(frame, npartitions=3)
+    found = dlr.train(lazy[lazy.n > 3], "y", features=["bag(tags)"])
+    assert by_name(found) == approx(by_name(dlr.train(frame[4:], "y", features=["bag(tags)"])))
+
+
+def test_a_date_beside_zoned_times_stays_on_its_day(write):
+    monday = datetime.date(2024, 1, 1)
+    noon = pa.array([datetime.datetime(2024, 1, 2, 17)] * 2, pa.timestamp("us", "America/New_York"))
+    paths = [
+        write(f"{n}.parquet", {"t": t, "y": [0, 1]}) for n, t in enumerate([[monday] * 2, noon])
+    ]
+    names = by_name(dlr.train(paths, "y", features=["weekday(t)"]))
+    assert [name[-3:] for name in names][1:] == ["Mon", "Tue"]

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dlr
+from dlr.data.where import parse
 
 ROWS = pa.table(
     {
@@ -107,3 +108,28 @@ def test_open_ended_times_compare_with_dates_of_another_file(write, where, rows)
         write("b.parquet", {"t": times * 4, "y": [0, 0, 1, 1] * 2}),
     ]
     assert dlr.train(paths, "y", features=["month(t)"], where=where).info["rows"] == rows
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        (f"id == {10**18 + 1}", [1]),
+        (f"id in [{10**18}, {10**18 + 3}]", [0, 3]),
+        ("paid == due", [0, 1, 2, 3]),
+        ("x in [0]", [0, 1]),
+        ("x != 0", [2]),
+        ("x not in [0]", [2]),
+    ],
+)
+def test_long_ids_decimals_zeros_and_nan_compare_exactly(where, kept):
+    amounts = ["0.07", "1.13", "1234.56", "0.57"]
+    table = pa.table(
+        {
+            "row": range(4),
+            "id": pa.array([Decimal(10**18 + n) for n in range(4)], pa.decimal128(38)),
+            "paid": pa.array(map(Decimal, amounts), pa.decimal128(12, 2)),
+            "due": list(map(float, amounts)),
+            "x": [0.0, -0.0, 2.0, float("nan")],
+        }
+    )
+    assert table.filter(parse(where).mask(table))["row"].to_pylist() == kept

@@ -98,3 +98,20 @@ def test_no_threshold_meets_a_goal_better_than_the_chosen_one(table, goal):
 
     assert merit(model.info["threshold"]) == max(map(merit, p))
     assert model.info["metrics"]["label"] == "used for tuning"
+
+
+def test_rows_of_a_training_file_are_held_out_only_if_they_are_not_fitted_on(table, write):
+    path = str(write("t.parquet", table))
+    options = {"valid": path, "valid_where": "row >= 2000"} | TERMS
+    assert dlr.train(path, "y", where="row < 2000", **options).info["metrics"]["rows"] == 1000
+    with pytest.raises(dlr.InputError, match="also in the training data"):
+        dlr.train(path, "y", **options)
+
+
+def test_the_design_has_the_rows_and_weights_of_the_fit(table):
+    design = dlr.design(table, "y", valid_where="row >= 2000", class_weight="balanced", **TERMS)
+    y, weight = design.y.compute(), design.weight.compute()
+    assert y.tolist() == table["y"][:2000].to_pylist()
+    assert np.bincount(y.astype(int), weight) == approx([1000, 1000])
+    with pytest.raises(dlr.InputError, match="does not tune"):
+        dlr.design(table, "y", tune=True)
