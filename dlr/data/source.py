@@ -126,12 +126,19 @@ def _of_dask_frame(frame: Any) -> Source:
         if pa.null() in found.values():
             with warnings.catch_warnings(action="ignore"):  # that there are fewer
                 found = _columns_in(frame.head(1000, npartitions=partitions))
-    schema = {name: pa.string() if t == pa.null() else t for name, t in found.items()}
+    schema = {name: _for_all_rows(type_) for name, type_ in found.items()}
     fragments = [
         Fragment((frames.Held(part, -1, number << 40),), -1)  # row numbers need only be distinct
         for number, part in enumerate(frame.to_delayed())
     ]
     return Source(frames.ORIGIN, schema, fragments, counted=False)
+
+
+def _for_all_rows(type_: pa.DataType) -> pa.DataType:
+    """From the type that a few of them show."""
+    if pa.types.is_decimal128(type_):
+        return pa.decimal128(38, type_.scale)
+    return pa.string() if type_ == pa.null() else type_
 
 
 def _columns_in(frame: Any) -> Schema:

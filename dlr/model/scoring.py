@@ -121,7 +121,8 @@ def predict(model: Fitted, data: Any) -> Floats:
         margins = np.array([_row_margins(model, row) for row in rows]).reshape(-1, len(model.coef))
         with np.errstate(all="ignore"):
             return model.family.mean(margins.T)
-    source = of_table(frames.to_table(data if rows is None else rows, needed))
+    whole = rows is None or getattr(data, "ndim", 1) == 2  # a frame's rows have lost its types
+    source = of_table(frames.to_table(data if whole else rows, needed))
     reading = source.reading(needed)
     batches = (batch for fragment in source.fragments for batch in fragment.batches(reading))
     return joined(model, [Scored.of(model, batch).means for batch in batches])

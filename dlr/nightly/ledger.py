@@ -78,8 +78,10 @@ class Ledger:
 
     def standard_among(self, fitted: list[int]) -> set[int]:
         """After a long gap too few days are known to give a range, so all of them serve."""
-        everyone = self._in_bulk and not self._first
-        return set(fitted) - (set() if everyone else self.unjudged(fitted))
+        if self._first or not self._in_bulk:
+            return set(fitted) - self.unjudged(fitted)
+        known = set(filter(self.was_accepted, fitted))
+        return known if 2 * len(known) >= len(fitted) else set(fitted)
 
     def checks(self, day: int, standard: Collection[int], candidate: Candidate) -> list[Check]:
         """A day that was only copied must not lose its place for having been the extreme one."""

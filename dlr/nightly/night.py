@@ -79,6 +79,7 @@ class Night:
         trusted = [
             d for d in self.earlier or self.fitted if d in ledger.stamps and d not in doubted
         ]
+        trusted = list(filter(ledger.was_accepted, trusted)) or trusted
         if doubted and trusted:
             self._sift(doubted, trusted, self._trained(trusted, doubted, doubted))
             for day in set(doubted).intersection(self.fitted):

@@ -250,3 +250,15 @@ def test_a_job_tunes_once_and_keeps_the_strengths(site):
         terms.append(dlr.load(site.current).fitted.columns.terms)
     assert terms[0] == terms[1]
     assert terms[0][0].smooth > 0
+
+
+def test_a_missed_bad_day_does_not_vouch_for_a_refused_one_in_the_same_file(bare, write):
+    bare.configure(bins=4, window={"days": 6})
+    tables = []
+    for day in range(1, 11):
+        rows = bare.rows(day, rate=0.1 if day in (8, 9) else 0.5)
+        tables.append(pa.table(rows | {"date": [bare.date(day)] * 1500}))
+        write("data/all.parquet", pa.concat_tables(tables))
+        if day in (7, 8):
+            bare.night(day, "promoted" if day == 7 else "refused")
+    assert bare.fitted(10) == [4, 5, 6, 7]
