@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dlr.data.schema import Schema, kind, plain
+from dlr.data.schema import Schema, decimals_as_text, kind, plain
 from dlr.data.spelling import present as without_markers
 from dlr.errors import InputError, first_line
 
@@ -38,8 +38,8 @@ def conformed(
             elif array.type != type_ and not _is_coded_text(array.type, type_):
                 if pa.types.is_dictionary(array.type):  # Arrow can't decode string views
                     array = array.cast(pa.dictionary(pa.int32(), plain(array.type)))
-                if pa.types.is_decimal(array.type) and pa.types.is_floating(type_):
-                    array = array.cast(pa.string())  # the direct cast can be off in the last place
+                if pa.types.is_floating(type_):
+                    array = decimals_as_text(array)
                 if pa.types.is_date(array.type) and getattr(type_, "tz", None):
                     array = pc.assume_timezone(array.cast(pa.timestamp("s")), type_.tz, **_ANY_HOUR)
                 array = array.cast(type_)

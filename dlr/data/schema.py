@@ -49,6 +49,11 @@ def plain(type_: pa.DataType) -> pa.DataType:
     return pa.float32() if type_ == pa.float16() else type_
 
 
+def decimals_as_text(array: Any) -> Any:
+    """On their way to floats, since the direct cast can be off in the last place."""
+    return array.cast(pa.string()) if types.is_decimal(array.type) else array
+
+
 def columns_of(fields: Iterable[pa.Field], origin: object) -> Schema:
     """The top-level columns, and each field of a struct as `struct.field`."""
     schema: Schema = {}

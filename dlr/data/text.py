@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -32,27 +32,35 @@ class Copy:
     types: dict[str, pa.DataType]  # null for a column with no value to show its type
     marked: tuple[str, ...]  # those of them that hold NA and the like
 
+    @property
+    def typed(self) -> list[str]:
+        """The columns that are no longer stored as they were written."""
+        return [name for name, type_ in self.types.items() if type_ not in (pa.null(), pa.string())]
+
 
 def copies(files: list[File], copying: Copying) -> dict[File, Copy]:
     """A column that is text in one of the files is text in all, as if they were one file."""
     if not files:
         return {}
-    folder, texts = copying.folder(), set(copying.texts)
-    found: dict[File, Copy] = {}
+    folder = copying.folder()
+    stems = {file: folder / str(number) for number, file in enumerate(files)}
 
-    def copy(number: int) -> Copy:
-        known = found.get(files[number])
-        if known and all(known.types.get(n, pa.null()) in (pa.null(), pa.string()) for n in texts):
-            return known
-        return _copy(files[number], folder / str(number), texts)
+    def copied(some: list[File], texts: Collection[str]) -> dict[File, Copy]:
+        with ThreadPoolExecutor(copying.at_once) as pool:
+            return dict(zip(some, pool.map(lambda f: _copy(f, stems[f], texts), some), strict=True))
 
-    with ThreadPoolExecutor(copying.at_once) as pool:
-        found = dict(zip(files, pool.map(copy, range(len(files))), strict=True))
-        types = defaultdict(set)
-        for name, type_ in (column for each in found.values() for column in each.types.items()):
+    found = copied(files, copying.texts)
+    texts = {*copying.texts, *_text_columns(found.values())}
+    mistyped = [file for file in files if not texts.isdisjoint(found[file].typed)]
+    return found | copied(mistyped, texts)
+
+
+def _text_columns(found: Iterable[Copy]) -> list[str]:
+    types = defaultdict(set)
+    for copy in found:
+        for name, type_ in copy.types.items():
             types[name].add(type_)
-        texts |= {name for name, own in types.items() if spelling.only_text_holds(own)}
-        return dict(zip(files, pool.map(copy, range(len(files))), strict=True))
+    return [name for name, own in types.items() if spelling.only_text_holds(own)]
 
 
 def _copy(file: File, stem: Path, texts: Collection[str]) -> Copy:

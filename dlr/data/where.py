@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlr import syntax
-from dlr.data.schema import is_number, kind, plain
+from dlr.data.schema import decimals_as_text, is_number, kind, plain
 from dlr.data.spelling import present
 from dlr.errors import InputError
 
@@ -226,9 +226,7 @@ def _decoded(column: Any) -> Any:
 
 
 def _as_floats(column: Any, type_: pa.DataType) -> Any:
-    """A decimal goes through text, since the direct cast can be off in the last place."""
-    exact = column.cast(pa.string()) if pa.types.is_decimal(column.type) else column
-    return exact.cast(type_, safe=False)
+    return decimals_as_text(column).cast(type_, safe=False)
 
 
 def _compared(function: str, *pair: Any) -> Any:

@@ -46,6 +46,10 @@ class Needs:
     each: float = 0  # in every process that runs tasks, such as vocabularies
     slack: float = 0  # more for each task, unless it keeps handing freed memory back
 
+    @property
+    def full_task(self) -> float:
+        return self.task + self.slack
+
     def __add__(self, other: Needs) -> Needs:
         return Needs(*map(operator.add, astuple(self), astuple(other)))
 
@@ -61,10 +65,10 @@ class Budget:
     def spare(self, needs: Needs, threads: int = 1) -> float:
         """What is left for blocks, in all, with this many tasks at once."""
         fixed = PROCESS * (1 + self.workers) + needs.driver + needs.each * (1 + self.workers)
-        return _SLACK * self.limit - fixed - (needs.task + needs.slack) * max(threads, self.workers)
+        return _SLACK * self.limit - fixed - needs.full_task * max(threads, self.workers)
 
     def threads(self, needs: Needs, wanted: int) -> int:
-        room = self.spare(needs) // max(needs.task + needs.slack, 1)
+        room = self.spare(needs) // max(needs.full_task, 1)
         return int(max(1, min(wanted, 1 + room)))
 
     def most_spare(self, needs: Needs) -> float:

@@ -84,9 +84,7 @@ def _site(terms: Terms, lease: str) -> Site:
         budget = terms.blocks
         if budget is None:
             budget = _WORKER_SHARE * (worker.memory_manager.memory_limit or MEMORY_LIMIT) - PROCESS
-            budget -= (
-                terms.needs.each + (terms.needs.task + terms.needs.slack) * worker.state.nthreads
-            )
+            budget -= terms.needs.each + terms.needs.full_task * worker.state.nthreads
         site.store.resize(budget)
     return site
 

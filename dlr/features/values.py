@@ -19,7 +19,7 @@ from dlr.arrays import Floats, Ints
 from dlr.blocks.kernels import renumber
 from dlr.blocks.parts import code_type
 from dlr.data.fragments import Batch
-from dlr.data.schema import kind, plain
+from dlr.data.schema import decimals_as_text, kind, plain
 from dlr.data.spelling import present
 from dlr.errors import InputError
 from dlr.features import kernels
@@ -57,7 +57,7 @@ def numbers(batch: Batch, name: str) -> Floats:
 
 def _parsed(array: pa.Array, batch: Batch, name: str) -> pa.Array:
     if types.is_decimal(array.type):
-        return array.cast(pa.string())  # the direct cast can be off in the last place
+        return decimals_as_text(array)
     if types.is_string(array.type):
         array = present(array)
         row = pc.index(pc.match_substring_regex(array, _NUMBER), False).as_py()

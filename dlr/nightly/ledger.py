@@ -58,9 +58,10 @@ class Ledger:
     def is_refused(self, day: int) -> bool:
         return self.state.refused.get(date_text(day)) == self._stamp(day)
 
-    def accept(self, day: int) -> None:
-        self.state.refused.pop(date_text(day), None)
-        self.state.accepted[date_text(day)] = self._stamp(day)
+    def accept(self, *days: int) -> None:
+        for day in days:
+            self.state.refused.pop(date_text(day), None)
+            self.state.accepted[date_text(day)] = self._stamp(day)
 
     def refuse(self, day: int) -> None:
         self.state.accepted.pop(date_text(day), None)

@@ -52,15 +52,14 @@ class Night:
         self._screen()
         if force and not self.fitted:
             self.fitted, self.notes = present, []
-            for day in present:
-                ledger.accept(day)
+            ledger.accept(*present)
         if (candidate := self._candidate()) is not None:
             self.model, self.recipe = candidate.model, candidate.recipe
             self.notes += candidate.notes
             self._judge_held(candidate)
             self._compare(candidate)
-            for day in self.held if force else ():
-                ledger.accept(day)
+            if force:
+                ledger.accept(*self.held)
             ledger.remember(candidate.calendar)
 
     def _leave_out_refused(self) -> None:
@@ -82,8 +81,7 @@ class Night:
         trusted = list(filter(ledger.was_accepted, trusted)) or trusted
         if doubted and trusted:
             self._sift(doubted, trusted, self._trained(trusted, doubted, doubted))
-            for day in set(doubted).intersection(self.fitted):
-                ledger.accept(day)
+            ledger.accept(*set(doubted).intersection(self.fitted))
         elif doubted:
             self.fitted = []
             self.notes.append("no accepted day is left in the data to measure the others against")
@@ -95,8 +93,7 @@ class Night:
             new = sorted(ledger.unjudged(self.fitted))
             candidate = self._trained(self.fitted, self.held, [*new, *self.held])
             if self._sift(new, ledger.standard_among(self.fitted), candidate):
-                for day in self.fitted:
-                    ledger.accept(day)
+                ledger.accept(*self.fitted)
                 return candidate
         advice = "; if the days left out are right, --force accepts them" if self.notes else ""
         self.reasons.append(f"the window has no rows to fit on{advice}")

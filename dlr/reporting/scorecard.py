@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dlr.arrays import Floats
 from dlr.errors import InputError
+from dlr.features.values import quote
 from dlr.model.effects import UNSEEN, effects_of, intercepts
 from dlr.model.fitted import Fitted, nullable
 
@@ -54,7 +55,7 @@ def scorecard(model: Fitted, scale: Scale) -> pa.Table:
                 )
             )
         # A level that is really so named is quoted, as one named (missing) is.
-        labels = pc.if_else(pc.equal(effects.labels, UNSEEN), f'"{UNSEEN}"', effects.labels)
+        labels = pc.if_else(pc.equal(effects.labels, UNSEEN), quote(UNSEEN), effects.labels)
         tables.append(_rows(name, labels, scale.factor * effects.values[0], effects.counts))
         if effects.slope is None:
             tables.append(_rows(name, [UNSEEN], scale.factor * effects.unseen, nobody))
